@@ -36,8 +36,14 @@ impl Table {
         options: &[(String, String)],
         columns: Vec<(Column, Options)>,
     ) -> Self {
+        let mut definition = TableDefinition::parse(options, columns, &StatementClock).or_raise();
+        definition.inherit_date_order(
+            ServerDefinition::parse(&server.options)
+                .or_raise()
+                .date_order,
+        );
         Self {
-            definition: TableDefinition::parse(options, columns, &StatementClock).or_raise(),
+            definition,
             server,
             own_keys: InlineKeys::find(options).or_raise(),
             owner: None,

@@ -64,6 +64,12 @@ fn container_type(type_oid: Oid, typmod: i32) -> ColumnType {
                 delimiter: array_delimiter(element),
             };
         }
+        let range =
+            Some(pg_sys::get_multirange_range(type_oid)).filter(|&range| range != Oid::INVALID);
+        let bound = pg_sys::get_range_subtype(range.unwrap_or(type_oid));
+        if bound != Oid::INVALID && column_type(bound, -1).has_day() {
+            return ColumnType::DateRange;
+        }
         if pg_sys::get_typtype(type_oid) as u8 != pg_sys::TYPTYPE_COMPOSITE {
             return ColumnType::Other;
         }

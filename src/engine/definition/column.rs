@@ -11,6 +11,8 @@ pub struct Column {
     /// The type as `format_type` spells it, for messages.
     pub type_name: String,
     pub not_null: bool,
+    /// `GENERATED ALWAYS AS (…) STORED`.
+    pub is_generated: bool,
     pub options: ColumnOptions,
 }
 
@@ -22,6 +24,7 @@ impl Column {
             ty,
             type_name: type_name.to_owned(),
             not_null: false,
+            is_generated: false,
             options: ColumnOptions::default(),
         }
     }
@@ -72,6 +75,8 @@ pub enum ColumnType {
         delimiter: u8,
     },
     Composite(Vec<(String, ColumnType)>),
+    /// A range or multirange of dates or timestamps. In all else it is like `Other`.
+    DateRange,
     /// Any other type: only its own input and output functions know it.
     Other,
 }
@@ -79,6 +84,23 @@ pub enum ColumnType {
 impl ColumnType {
     pub fn is_integer(&self) -> bool {
         matches!(self, Self::Int2 | Self::Int4 | Self::Int8)
+    }
+
+    pub fn has_day(&self) -> bool {
+        matches!(
+            self,
+            Self::Date | Self::Timestamp { .. } | Self::TimestampTz { .. }
+        )
+    }
+
+    /// Whether its text may have a date in it that the input function reads.
+    pub fn may_hold_dates(&self) -> bool {
+        match self {
+            Self::Array { element, .. } => element.may_hold_dates(),
+            Self::Composite(fields) => fields.iter().any(|(_, ty)| ty.may_hold_dates()),
+            Self::DateRange => true,
+            _ => self.has_day(),
+        }
     }
 
     pub fn is_number(&self) -> bool {
@@ -102,6 +124,8 @@ pub struct ColumnOptions {
     pub force_quote: bool,
     /// The template for this column's type, from the column or else the table.
     pub date_template: Option<DateTemplate>,
+    /// From the column, the table or the server. With none, `DateStyle` decides.
+    pub date_order: Option<DateOrder>,
     /// Where a fixed-width column lies, with `width` and Greenplum's widths already resolved.
     pub position: Option<Position>,
     pub json_path: Option<Vec<PathStep>>,
@@ -114,6 +138,27 @@ pub enum ColumnSource {
     File,
     Partition,
     Meta(Meta),
+    /// A stored generated column of a read-only table, which the backend computes.
+    Generated,
+}
+
+/// The order of a date's parts where they are all numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum DateOrder {
+    Mdy,
+    Dmy,
+    Ymd,
+}
+
+impl DateOrder {
+    /// As the option `date_order` spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mdy => "MDY",
+            Self::Dmy => "DMY",
+            Self::Ymd => "YMD",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

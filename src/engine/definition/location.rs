@@ -27,6 +27,8 @@ pub struct BucketRef {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {
     pub bucket: BucketRef,
+    /// It is written as a warehouse writes its own, and so keeps the meaning that it has there.
+    pub is_vendors: bool,
     /// What stands before a key in this location's URLs, such as `s3://drop/`.
     pub url_root: String,
     /// The literal start of every matching key: the text before the first glob, unescaped.

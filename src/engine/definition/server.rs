@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Provider;
+use super::{DateOrder, Provider};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ServerDefinition {
@@ -20,6 +20,7 @@ pub struct ServerDefinition {
     pub stall_timeout: Duration,
     pub max_retries: u32,
     pub server_side_encryption: Option<ServerSideEncryption>,
+    pub date_order: Option<DateOrder>,
 }
 
 impl Default for ServerDefinition {
@@ -36,6 +37,7 @@ impl Default for ServerDefinition {
             stall_timeout: Duration::from_secs(60),
             max_retries: 5,
             server_side_encryption: None,
+            date_order: None,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A foreign table's options, typed and with their defaults filled in.
 
-use super::{Column, FileEncoding, Location};
+use super::{Column, DateOrder, FileEncoding, Location};
 
 /// A table as one statement uses it. Its text is UTF-8, whatever the database's encoding.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +21,8 @@ pub struct TableDefinition {
     pub read_ahead_bytes: usize,
     pub text: TextOptions,
     pub fill_missing_fields: bool,
+    /// A value that its column would alter is a bad row, and a field that no column takes an error.
+    pub strict: bool,
     pub rejects: RejectOptions,
     /// Present on a write-only table.
     pub write: Option<WriteOptions>,
@@ -32,6 +34,7 @@ pub struct Selection {
     pub exact: bool,
     pub include_hidden: bool,
     pub allow_empty: bool,
+    pub ignore_table_log: bool,
     pub path_filter: Vec<NameFilter>,
     pub file_filter: Vec<NameFilter>,
     pub shard: Option<Shard>,
@@ -105,12 +108,18 @@ pub struct TextOptions {
     pub quote: Option<u8>,
     /// `None` for `off`; in CSV that leaves only the doubled quote.
     pub escape: Option<u8>,
+    /// In CSV, the escape makes any character data, inside quotes or not.
+    pub escape_any: bool,
+    pub stray_quotes: StrayQuotes,
     /// `None` reads LF, CRLF and CR, and writes LF.
     pub eol: Option<String>,
     pub header: Header,
     pub trim: bool,
     pub skip_lines: u64,
     pub skip_footer: u64,
+    /// What the footer starts with. If that is not known, it must not look like a row.
+    pub footer: Option<String>,
+    pub trailing_delimiter: bool,
     /// `None` is the database's.
     pub encoding: Option<FileEncoding>,
     pub bom: bool,
@@ -141,11 +150,15 @@ impl TextOptions {
             null: null.to_owned(),
             quote,
             escape,
+            escape_any: false,
+            stray_quotes: StrayQuotes::Reject,
             eol: None,
             header: Header::None,
             trim: false,
             skip_lines: 0,
             skip_footer: 0,
+            footer: None,
+            trailing_delimiter: false,
             encoding: None,
             bom: false,
             ignore_extra_data: false,
@@ -157,6 +170,16 @@ impl TextOptions {
             force_mapping: true,
         }
     }
+}
+
+/// What to make of text after a CSV field's closing quote.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StrayQuotes {
+    Reject,
+    /// As `COPY` does: every quote opens or closes a quoted part.
+    Drop,
+    /// Only a quote at the field's end closes it.
+    Keep,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -221,6 +244,12 @@ pub enum WriteMode {
 }
 
 impl TableDefinition {
+    /// Gives the server's order to the columns that have none from themselves or the table.
+    pub fn inherit_date_order(&mut self, order: Option<DateOrder>) {
+        for column in &mut self.columns {
+            column.options.date_order = column.options.date_order.or(order);
+        }
+    }
     /// A read-only table with no location and every option at its default.
     pub fn new(format: Format, columns: Vec<Column>) -> Self {
         Self {
@@ -236,6 +265,7 @@ impl TableDefinition {
             read_ahead_bytes: 64 << 20,
             text: TextOptions::defaults(format),
             fill_missing_fields: false,
+            strict: false,
             rejects: RejectOptions::default(),
             write: None,
         }

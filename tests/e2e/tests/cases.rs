@@ -27,9 +27,13 @@ struct Case {
     /// SQL to run first.
     #[serde(default)]
     setup: String,
-    /// The columns and options of the foreign table `t`.
-    columns: String,
+    /// The columns and options of the foreign table `t`, if there is one.
+    columns: Option<String>,
+    #[serde(default)]
     options: String,
+    /// SQL to run once `t` exists.
+    #[serde(default)]
+    then: String,
     /// `SELECT * FROM t` by default.
     query: Option<String>,
     /// The result in order, as text, with `NULL` spelled out.
@@ -82,16 +86,17 @@ fn check(case: &Case) {
     for (key, content) in &case.objects {
         t.put(&format!("case/{key}"), content.bytes());
     }
-    t.run(&case.setup);
     let locations = case.location.replace('|', &format!("|{}", t.url("case/")));
-    let create = t.table_sql(
-        "t",
-        &case.columns,
-        &format!("case/{locations}"),
-        &case.options,
-    );
+    let prefix = format!("case/{locations}");
+    t.run(&format!("SET test.location = '{}'", t.url(&prefix)));
+    t.run(&case.setup);
+    let create = (case.columns.as_ref()).map_or(String::new(), |columns| {
+        t.table_sql("t", columns, &prefix, &case.options)
+    });
     let query = case.query.as_deref().unwrap_or("SELECT * FROM t");
-    let outcome = t.try_run(&create).and_then(|_| t.try_rows(query));
+    let outcome = (t.try_run(&create))
+        .and_then(|_| t.try_run(&case.then))
+        .and_then(|_| t.try_rows(query));
 
     match (outcome, &case.error) {
         (Ok(rows), None) => assert_eq!(Some(&rows), case.rows.as_ref()),

@@ -63,6 +63,7 @@ const METAS: Keywords = &[
 ];
 const LIMIT_TYPES: Keywords = &[&["rows", "r"], &["percentage", "percent", "p"]];
 const ENCRYPTIONS: Keywords = &[&["AES256"], &["aws:kms", "kms"]];
+const DATE_ORDERS: Keywords = &[&["MDY"], &["DMY"], &["YMD"]];
 const OFF: Keywords = &[&["off"]];
 const COUNT: Kind = Integer(0, i32::MAX as i64);
 
@@ -104,6 +105,7 @@ pub static OPTIONS: &[Spec] = &[
     server_or_table("encrypt", Bool).aka(&["https"]),
     server("ca_file", Text),
     server("allowed_locations", Text),
+    server("writable_locations", Text),
     server("allowed_hosts", Text),
     server("stall_timeout", Duration),
     server("max_retries", Integer(0, 100)),
@@ -124,6 +126,7 @@ pub static OPTIONS: &[Spec] = &[
     table("exact", Bool).read(),
     table("include_hidden", Bool).read(),
     table("allow_empty", Bool).read(),
+    table("ignore_table_log", Bool).read(),
     table("path_filter", Text).read(),
     table("file_filter", Text).read(),
     table("shard", Text).read(),
@@ -134,6 +137,13 @@ pub static OPTIONS: &[Spec] = &[
     table("quote", Characters(OFF)).of(CSV),
     table("escape", Characters(OFF)).of(DELIMITED),
     table("noescaping", Bool).of(ESCAPED),
+    table("escape_any", Bool).of(CSV).read(),
+    table(
+        "stray_quotes",
+        Keyword(&[&["reject"], &["drop"], &["keep"]]),
+    )
+    .of(CSV)
+    .read(),
     table("eol", Characters(&[]))
         .aka(&["newline", "line_delim"])
         .of(HEADED),
@@ -141,13 +151,22 @@ pub static OPTIONS: &[Spec] = &[
     table("trim", Bool).of(DELIMITED).read(),
     table("skip_lines", COUNT).of(HEADED).read(),
     table("skip_footer", Integer(0, 10_000)).of(HEADED).read(),
+    table("footer", Text).of(HEADED).read(),
     table("encoding", Encoding).of(TEXTUAL),
     table("bom", Bool).of(TEXT_FILES),
     table("fill_missing_fields", Bool).of(FILLABLE).read(),
     table("ignore_extra_data", Bool).of(FIELDS).read(),
+    table("trailing_delimiter", Bool).of(DELIMITED).read(),
+    table("strict", Bool).of(TABULAR).read(),
     table("force_not_null", Text).of(CSV).read(),
     table("force_null", Text).of(CSV).read(),
     table("compatible_illegal_chars", Bool).of(TEXTUAL).read(),
+    Spec::new(
+        &[Scope::Server, Scope::Table, Scope::Column],
+        "date_order",
+        Keyword(DATE_ORDERS),
+    )
+    .read(),
     template("date_format"),
     template("time_format"),
     template("timestamp_format"),

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::split_names;
 use crate::definition::options::{Given, Scope, invalid, invalid_value};
 use crate::definition::{
-    Column, ColumnOptions, ColumnSource, ColumnType, DateTemplate, Format, Header, Meta, PathStep,
-    Position, TableDefinition, TemplateKind,
+    Column, ColumnOptions, ColumnSource, ColumnType, DateOrder, DateTemplate, Format, Header, Meta,
+    PathStep, Position, TableDefinition, TemplateKind,
 };
 use crate::{Error, Result, SqlState};
 
@@ -34,6 +34,7 @@ type Templates = Vec<(&'static str, DateTemplate)>;
 /// The table options that are resolved once the columns are known.
 pub struct TableWide {
     templates: Templates,
+    date_order: Option<DateOrder>,
     lists: Vec<(&'static str, String)>,
     widths: Vec<(String, String)>,
 }
@@ -56,6 +57,7 @@ impl TableWide {
         }
         Ok(Self {
             templates: templates(given)?,
+            date_order: date_order(given),
             lists,
             widths: widths.iter().copied().cloned().collect(),
         })
@@ -105,6 +107,7 @@ pub fn parse(
 fn own_options(given: &Given) -> Result<(ColumnOptions, Templates)> {
     given.check_apart("meta", "partition")?;
     given.check_apart("meta", "name")?;
+    given.check_apart("meta", "date_order")?;
     given.check_apart("position", "width")?;
     given.check_apart("name", "path")?;
     for name in FILE_OPTIONS
@@ -134,6 +137,7 @@ fn own_options(given: &Given) -> Result<(ColumnOptions, Templates)> {
         force_null: given.is_set("force_null"),
         force_quote: given.is_set("force_quote"),
         date_template: None,
+        date_order: date_order(given),
         position: given.text("position").map(position).transpose()?,
         json_path: given.text("path").map(json_path).transpose()?,
         unique: given.is_set("unique"),
@@ -151,6 +155,16 @@ fn resolve(
     let given = Given::new(Scope::Column, written)?;
     given.check_applies(table.format, table.write.is_some())?;
     let (mut options, own_templates) = own_options(&given)?;
+    if column.is_generated && table.write.is_none() {
+        return generated(&options, written);
+    }
+    if options.date_order.is_some() && !column.ty.may_hold_dates() {
+        return Err(invalid(format!(
+            "option \"date_order\" does not apply to type {}",
+            column.type_name
+        )));
+    }
+    options.date_order = options.date_order.or(table_wide.date_order);
     let fitting = template_names(&column.ty);
     let pick = |templates: &Templates| {
         let named = |name: &&str| templates.iter().find(|(own, _)| own == name);
@@ -210,6 +224,30 @@ fn resolve(
         options.position = Some(position);
     }
     Ok(options)
+}
+
+fn generated(options: &ColumnOptions, written: &[(String, String)]) -> Result<ColumnOptions> {
+    if let Some((name, _)) = written
+        .iter()
+        .find(|(name, _)| !name.eq_ignore_ascii_case("unique"))
+    {
+        return Err(invalid(format!(
+            "option \"{name}\" does not apply to a generated column"
+        ))
+        .with_hint("To read the column from the objects, use ALTER COLUMN ... DROP EXPRESSION."));
+    }
+    Ok(ColumnOptions {
+        source: ColumnSource::Generated,
+        unique: options.unique,
+        ..ColumnOptions::default()
+    })
+}
+
+pub fn date_order(given: &Given) -> Option<DateOrder> {
+    let word = given.word("date_order")?;
+    [DateOrder::Mdy, DateOrder::Dmy, DateOrder::Ymd]
+        .into_iter()
+        .find(|order| order.name() == word)
 }
 
 /// The template options for a type, the most particular first.

@@ -123,6 +123,7 @@ fn parse_piece(piece: &Piece, exact: bool, clock: &dyn Clock) -> Result<Location
     let root = rest[..rest.len() - key.len()].trim_end_matches('/');
     let (prefix, glob) = key_pattern(key, exact);
     Ok(Location {
+        is_vendors: bucket.provider != Provider::Aws || bucket.host.is_some(),
         bucket,
         url_root: format!("{}://{root}/", piece.scheme),
         prefix,

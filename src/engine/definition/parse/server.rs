@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::columns::date_order;
 use super::location::{first_segment, is_authority, is_dotted_name, is_label};
 use super::split_locations;
 use crate::definition::options::{Given, Scope, invalid, invalid_value};
@@ -44,6 +45,7 @@ impl ServerDefinition {
                 .integer("max_retries")
                 .map_or(defaults.max_retries, |n| n as u32),
             server_side_encryption: server_side_encryption(&given)?,
+            date_order: date_order(&given),
         })
     }
 

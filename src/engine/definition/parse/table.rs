@@ -122,6 +122,8 @@ fn parse_options(
     }
     table.text = text::parse(&given, format, writes)?;
     table.fill_missing_fields = given.is_set("fill_missing_fields");
+    table.strict = given.is_set("strict");
+    given.check_apart("strict", "ignore_extra_data")?;
     table.rejects = rejects(&given)?;
     if writes {
         table.write = Some(export::parse(&given, &table, clock)?);
@@ -202,6 +204,7 @@ fn selection(given: &Given) -> Result<Selection> {
         exact: given.is_set("exact"),
         include_hidden: given.is_set("include_hidden"),
         allow_empty: given.is_set("allow_empty"),
+        ignore_table_log: given.is_set("ignore_table_log"),
         path_filter: filters(given, "path_filter")?,
         file_filter: filters(given, "file_filter")?,
         shard: given.text("shard").map(shard).transpose()?,

@@ -2,7 +2,9 @@
 
 use crate::Result;
 use crate::definition::options::{Given, Value, invalid, invalid_value};
-use crate::definition::{Encoding, FileEncoding, Format, Header, TextOptions, WidthUnit};
+use crate::definition::{
+    Encoding, FileEncoding, Format, Header, StrayQuotes, TextOptions, WidthUnit,
+};
 
 const MAX_SEPARATOR_BYTES: usize = 10;
 const MAX_NULL_CHARS: usize = 100;
@@ -36,6 +38,20 @@ pub fn parse(given: &Given, format: Format, writes: bool) -> Result<TextOptions>
         Some(true) => text.escape = None,
         _ => {}
     }
+    text.escape_any = given.is_set("escape_any");
+    if text.escape_any && !given.is_set("escape") {
+        text.escape = Some(b'\\');
+    }
+    if text.escape_any && (text.escape.is_none() || text.escape == text.quote) {
+        return Err(invalid(
+            "option \"escape_any\" needs an escape that is not the quote",
+        ));
+    }
+    text.stray_quotes = match given.word("stray_quotes") {
+        Some("drop") => StrayQuotes::Drop,
+        Some("keep") => StrayQuotes::Keep,
+        _ => StrayQuotes::Reject,
+    };
     text.eol = match given.text("eol") {
         Some("") if format == Format::Fixed => Some(String::new()),
         _ => separator(given, "eol")?,
@@ -44,6 +60,19 @@ pub fn parse(given: &Given, format: Format, writes: bool) -> Result<TextOptions>
     text.trim = given.is_set("trim");
     text.skip_lines = given.integer("skip_lines").unwrap_or(0) as u64;
     text.skip_footer = given.integer("skip_footer").unwrap_or(0) as u64;
+    text.footer = given.text("footer").map(str::to_owned);
+    if text.footer.is_some() && text.skip_footer == 0 {
+        return Err(
+            invalid("option \"footer\" needs the option \"skip_footer\"")
+                .with_hint("Set skip_footer to the number of the footer's lines."),
+        );
+    }
+    text.trailing_delimiter = given.is_set("trailing_delimiter");
+    if text.trailing_delimiter && text.delimiter.is_none() {
+        return Err(invalid(
+            "option \"trailing_delimiter\" does not apply with delimiter 'off'",
+        ));
+    }
     if let Some(Value::Encoding(encoding)) = given.value("encoding") {
         text.encoding = Some(*encoding);
     } else if format == Format::Json {
@@ -75,8 +104,11 @@ pub fn parse(given: &Given, format: Format, writes: bool) -> Result<TextOptions>
         );
     }
     if format == Format::Csv && text.quote.is_none() {
-        let needs_quote = |name: &&str| given.text(name).is_some();
-        if let Some(name) = ["escape", "force_quote", "force_null"]
+        let needs_quote = |name: &&str| match *name {
+            "escape" => given.text(name).is_some() && !text.escape_any,
+            _ => given.is_set(name),
+        };
+        if let Some(name) = ["escape", "force_quote", "force_null", "stray_quotes"]
             .into_iter()
             .find(needs_quote)
         {
@@ -198,7 +230,7 @@ fn check_markers(text: &TextOptions, format: Format) -> Result<()> {
     )?;
     refuse_if(holds(Some(null), quote), "quote must not appear in null")?;
     refuse_if(
-        is_escaped && holds(delimiter, escape),
+        (is_escaped || text.escape_any) && holds(delimiter, escape),
         "escape must not appear in delimiter",
     )?;
     refuse_if(

@@ -138,7 +138,7 @@ pub fn literal(item: &Item, ty: &ColumnType, rules: Rules) -> Result<Vec<u8>, Mi
             dimension(*items, rows.clone(), element, rules, array)?;
         }
         // Types such as pgvector's read a list of numbers.
-        (Item::List(..), ColumnType::Other) => return json(item),
+        (Item::List(..), ColumnType::DateRange | ColumnType::Other) => return json(item),
         (&Item::Struct(fields, vectors, row), ColumnType::Composite(attributes)) => {
             out.push(b'(');
             for (index, (name, ty)) in attributes.iter().enumerate() {

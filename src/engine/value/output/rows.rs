@@ -44,7 +44,7 @@ impl Carrier {
             T::Numeric(_) => Self::Numeric,
             T::Bytea => Self::Bytea,
             T::Text | T::Varchar { .. } | T::Char { .. } | T::Json => Self::Text,
-            T::Jsonb | T::Array { .. } | T::Composite(_) | T::Other => Self::Printed,
+            T::Jsonb | T::Array { .. } | T::Composite(_) | T::DateRange | T::Other => Self::Printed,
         }
     }
 
