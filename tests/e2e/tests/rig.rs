@@ -97,6 +97,35 @@ fn listings_are_paged_and_encoded() {
 }
 
 #[test]
+fn a_shuffled_listing_has_each_name_once_whatever_its_pages() {
+    let t = empty_database().embedded().start();
+    let sorted: Vec<_> = ('a'..='h').map(|name| format!("{name}/")).collect();
+    for folder in &sorted {
+        t.put(&format!("{folder}1"), "");
+        t.put(&format!("{folder}2"), "");
+    }
+    t.s3().shuffle_listings(7);
+    let folders = || {
+        let (mut folders, mut token) = (Vec::new(), String::new());
+        loop {
+            let page = curl(&t, "", &format!("?{token}delimiter=%2F&list-type=2"));
+            let listed = page.split("<CommonPrefixes><Prefix>").skip(1);
+            folders.extend(listed.map(|rest| rest[..2].to_owned()));
+            let Some((_, next)) = page.split_once("<NextContinuationToken>full+/=") else {
+                return folders;
+            };
+            token = format!("continuation-token=full%2B%2F%3D{}%252F&", &next[..1]);
+        }
+    };
+    let mut whole = folders();
+    t.s3().fault(Op::List, Fault::PageSize(3));
+    assert_eq!(folders(), whole);
+    assert_ne!(whole, sorted);
+    whole.sort();
+    assert_eq!(whole, sorted);
+}
+
+#[test]
 fn https_needs_the_authority() {
     let t = empty_database()
         .store(Embedded::start_https().unwrap())

@@ -1,9 +1,11 @@
 //! One page of a listing.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use s3s::dto::{self, CommonPrefix, ListObjectsV2Input, ListObjectsV2Output};
 
 use super::Fault;
-use super::memory::Bucket;
+use super::memory::{Bucket, Object};
 use crate::store::{decode, encode};
 
 const LARGEST_PAGE: usize = 1000;
@@ -13,16 +15,50 @@ const LARGEST_PAGE: usize = 1000;
 const AFTER_FULL_PAGE: &str = "full+/=";
 const AFTER_EMPTY_PAGE: &str = "empty+/=";
 
+/// A key with its object, or a folder.
+type Entry<'a> = (&'a str, Option<&'a Object>);
+
+/// What a listing holds after the entry `last`, in byte order or in the order of `seed`.
+fn entries<'a>(
+    bucket: &'a Bucket,
+    prefix: &'a str,
+    delimiter: Option<&'a str>,
+    last: &'a str,
+    seed: Option<u64>,
+) -> Box<dyn Iterator<Item = Entry<'a>> + 'a> {
+    let first = seed.map_or(prefix.max(last), |_| prefix);
+    let mut previous = None;
+    let entries = (bucket.objects.range(first.to_owned()..))
+        .take_while(move |(key, _)| key.starts_with(prefix))
+        .map(move |(key, object)| {
+            let folder = delimiter.and_then(|delimiter| {
+                Some(&key[..prefix.len() + key[prefix.len()..].find(delimiter)? + delimiter.len()])
+            });
+            folder.map_or((key.as_str(), Some(object)), |folder| (folder, None))
+        })
+        .filter(move |(name, _)| previous.replace(*name) != Some(*name));
+    let Some(seed) = seed else {
+        return Box::new(entries.filter(move |(name, _)| *name > last));
+    };
+    let rank = |name| BuildHasherDefault::<DefaultHasher>::new().hash_one((seed, name));
+    let mut entries: Vec<_> = entries
+        .filter(|(name, _)| last.is_empty() || rank(*name) > rank(last))
+        .collect();
+    entries.sort_by_cached_key(|(name, _)| rank(*name));
+    Box::new(entries.into_iter())
+}
+
 pub(super) fn page(
     bucket: &Bucket,
     input: ListObjectsV2Input,
+    seed: Option<u64>,
     faults: &[Fault],
 ) -> ListObjectsV2Output {
     let token = input.continuation_token.as_deref();
     let last_listed = token
         .and_then(|token| token.split_once('='))
         .map(|(_, last)| decode(last));
-    let mut last = last_listed
+    let after = last_listed
         .or(input.start_after.clone())
         .unwrap_or_default();
     let prefix = input.prefix.as_deref().unwrap_or_default();
@@ -54,32 +90,25 @@ pub(super) fn page(
     };
 
     let (mut contents, mut folders, mut truncated) = (Vec::new(), Vec::new(), false);
-    let from_prefix = bucket.objects.range(prefix.max(last.as_str()).to_owned()..);
-    for (key, object) in from_prefix.take_while(|(key, _)| key.starts_with(prefix)) {
-        let folder = delimiter.and_then(|delimiter| {
-            Some(&key[..prefix.len() + key[prefix.len()..].find(delimiter)? + delimiter.len()])
-        });
-        let entry = folder.unwrap_or(key);
-        if entry <= last.as_str() {
-            continue;
-        }
+    let mut last = after.clone();
+    for (name, object) in entries(bucket, prefix, delimiter, &after, seed) {
         if contents.len() + folders.len() == room {
             truncated = true;
             break;
         }
-        match folder {
-            Some(folder) => folders.push(CommonPrefix {
-                prefix: Some(spell(folder)),
+        match object {
+            None => folders.push(CommonPrefix {
+                prefix: Some(spell(name)),
             }),
-            None => contents.push(dto::Object {
-                key: Some(spell(key)),
+            Some(object) => contents.push(dto::Object {
+                key: Some(spell(name)),
                 size: Some(object.content.len() as i64),
                 e_tag: object.etag(),
                 last_modified: Some(object.modified.into()),
                 ..Default::default()
             }),
         }
-        last = entry.to_owned();
+        last = name.to_owned();
     }
     ListObjectsV2Output {
         name: Some(input.bucket),

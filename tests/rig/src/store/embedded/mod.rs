@@ -30,6 +30,7 @@ struct State {
     memory: Memory,
     keys: Vec<(String, String)>,
     trusts_everyone: bool,
+    listing_seed: Option<u64>,
     log: Vec<Request>,
     script: Vec<Scripted>,
     connections: usize,
@@ -116,6 +117,12 @@ impl Embedded {
     /// Checks no signatures and creates buckets on first use, so that examples run as written.
     pub fn trust_everyone(&self) {
         self.shared.lock().trusts_everyone = true;
+    }
+
+    /// Lists keys and folders in an order of this seed's own, the same on every page.
+    /// `start-after` then means after that name in this order, whether or not it is a key.
+    pub fn shuffle_listings(&self, seed: u64) {
+        self.shared.lock().listing_seed = Some(seed);
     }
 
     /// Every request so far, in order of arrival.

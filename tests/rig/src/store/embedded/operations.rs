@@ -64,8 +64,10 @@ impl S3 for Operations {
     ) -> Reply<ListObjectsV2Output> {
         let (input, faults) = Faults::split(request);
         let mut state = self.0.lock();
+        let seed = state.listing_seed;
         let bucket = state.memory.bucket(&input.bucket)?;
-        Ok(S3Response::new(listing::page(bucket, input, &faults.0)))
+        let page = listing::page(bucket, input, seed, &faults.0);
+        Ok(S3Response::new(page))
     }
 
     async fn head_object(&self, request: S3Request<HeadObjectInput>) -> Reply<HeadObjectOutput> {
