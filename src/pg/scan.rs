@@ -12,9 +12,35 @@ use super::routine::Routine;
 use super::row::{self, Row};
 use super::{compat, list, memory, scan_slot, text};
 
-/// Tells apart the queries that are open at one time.
+/// Tells apart the queries that are open at one time, and the scans of each. The copy of a scan
+/// that rechecks a concurrently updated row has the same one as its original.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct QueryId(usize);
+pub struct QueryId {
+    executor: usize,
+    node: c_int,
+}
+
+impl QueryId {
+    /// # Safety
+    /// `node` must have its plan and its executor.
+    unsafe fn of(node: &pg_sys::PlanState) -> Self {
+        let mut executor = node.state;
+        // SAFETY: a recheck's executor lives within its parent's.
+        unsafe {
+            while let Some(recheck) = (*executor).es_epq_active.as_ref() {
+                executor = recheck.parentestate;
+            }
+            Self {
+                executor: executor.addr(),
+                node: (*node.plan).plan_node_id,
+            }
+        }
+    }
+
+    pub fn is_same_query(self, other: Self) -> bool {
+        self.executor == other.executor
+    }
+}
 
 /// What the plan asks of a scan.
 pub struct ScanRequest {
@@ -73,7 +99,7 @@ unsafe extern "C-unwind" fn begin<S: ForeignScan>(
             scan_slot::install(node);
             let entry = pg_sys::exec_rt_fetch((*plan).scan.scanrelid, estate);
             let scan = S::begin(ScanRequest {
-                query: QueryId(estate.addr()),
+                query: QueryId::of(&(*node).ss.ps),
                 alias: text::from_c((*(*entry).eref).aliasname),
                 relation: Relation::describe((*node).ss.ss_currentRelation),
                 user: compat::scan_user(node),

@@ -1,16 +1,24 @@
 //! Counts rows, each once however often it is read, and applies the reject limit.
 
+use std::collections::HashMap;
+use std::hash::BuildHasher;
+
 use bucket_engine::definition::RejectLimit;
 use bucket_engine::{Error, SqlState};
 
+use super::Place;
 use crate::pg::settings;
 
 pub struct Tally {
     limit: RejectLimit,
     /// For each object of the listing, how many of its rows have been counted.
     counted: Vec<u64>,
+    /// For each object with a bad row, how many rows lead up to the last. A recheck lists anew,
+    /// and may give an object another number, so the key is a hash of what the object is.
+    rejected_up_to: HashMap<u64, u64>,
     processed: u64,
     rejected: u64,
+    reported: u64,
 }
 
 impl Tally {
@@ -18,8 +26,10 @@ impl Tally {
         Self {
             limit,
             counted: Vec::new(),
+            rejected_up_to: HashMap::new(),
             processed: 0,
             rejected: 0,
+            reported: 0,
         }
     }
 
@@ -27,22 +37,35 @@ impl Tally {
         self.rejected
     }
 
-    /// Counts an object's first `rows` rows, and returns whether any of them was new.
-    pub fn pass_rows(&mut self, object: usize, rows: u64) -> bool {
+    /// The bad rows since the last call.
+    pub fn take_unreported(&mut self) -> u64 {
+        self.rejected - std::mem::replace(&mut self.reported, self.rejected)
+    }
+
+    /// Counts an object's first `rows` rows.
+    pub fn pass_rows(&mut self, object: usize, rows: u64) {
         if self.counted.len() <= object {
             self.counted.resize(object + 1, 0);
         }
         let new = rows.saturating_sub(self.counted[object]);
         self.counted[object] += new;
         self.processed += new;
-        new > 0
     }
 
     /// False if an earlier pass has counted the row.
-    pub fn count_bad_row(&mut self, object: usize, rows_before: u64) -> bool {
-        let is_new = self.pass_rows(object, rows_before + 1);
-        self.rejected += u64::from(is_new);
-        is_new
+    pub fn count_bad_row(&mut self, place: &Place) -> bool {
+        let (object, rows) = (place.object, place.rows_before + 1);
+        self.pass_rows(place.object_number, rows);
+        let identity = (object.location, &object.url, &object.etag);
+        let key = self.rejected_up_to.hasher().hash_one(identity);
+        let last = self.rejected_up_to.entry(key).or_default();
+        if rows <= *last {
+            return false;
+        }
+        *last = rows;
+        self.rejected += 1;
+        self.processed = self.processed.max(self.rejected);
+        true
     }
 
     /// The error that ends the scan, if the row just counted was one too many.

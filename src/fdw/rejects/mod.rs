@@ -24,6 +24,7 @@ use self::greenplum_log::{LogFile, LogWriter};
 use self::hints::Hints;
 use self::limit::Tally;
 use self::pending::Pending;
+use self::query::Account;
 use crate::pg::error::{notify, raise};
 use crate::pg::relation::Relation;
 use crate::pg::scan::QueryId;
@@ -47,12 +48,9 @@ pub struct Rejects {
     column_names: Vec<String>,
     /// What an object's records are counted in.
     unit: &'static str,
-    /// Absent with no limit, when the first bad row fails the statement.
-    tally: Option<Tally>,
     query: Option<QueryId>,
-    pending: Option<Rc<RefCell<Pending>>>,
+    account: Rc<Account>,
     log: Option<LogWriter>,
-    reported: u64,
     hints: Hints,
 }
 
@@ -60,10 +58,13 @@ impl Rejects {
     /// Only the scan of a query logs its bad rows.
     pub fn new(relation: &Relation, table: &Arc<TableDefinition>, query: Option<QueryId>) -> Self {
         let began = transaction::statement_start();
-        let pending = (query.zip(table.rejects.log_into.as_ref())).map(|(query, name)| {
-            let pending = Pending::new(ErrorTable::of(relation, name), &relation.name, began);
-            query::join(query, pending)
-        });
+        let pending = query
+            .and(table.rejects.log_into.as_ref())
+            .map(|name| Pending::new(ErrorTable::of(relation, name), &relation.name, began));
+        let account = Account {
+            tally: table.rejects.limit.map(Tally::new).map(RefCell::new),
+            pending: pending.map(RefCell::new),
+        };
         let log_file = query.and_then(|_| LogFile::of(relation, table.rejects.log_errors));
         Self {
             table_name: relation.name.clone(),
@@ -76,30 +77,31 @@ impl Rejects {
                 Format::Parquet | Format::Orc => "row",
                 _ => "line",
             },
-            tally: table.rejects.limit.map(Tally::new),
             query,
-            pending,
+            account: match query {
+                Some(query) => query::join(query, account),
+                None => Rc::new(account),
+            },
             log: log_file.map(|file| LogWriter::new(file, &relation.name, began)),
-            reported: 0,
             hints: Hints::new(table.clone()),
         }
     }
 
     /// Refuses an unfit error table now, rather than after the last row.
     pub fn prepare(&mut self) {
-        if let Some(pending) = &self.pending {
+        if let Some(pending) = &self.account.pending {
             pending.borrow_mut().check_table();
         }
     }
 
     pub fn count(&self) -> u64 {
-        self.tally.as_ref().map_or(0, Tally::rejected)
+        (self.account.tally.as_ref()).map_or(0, |tally| tally.borrow().rejected())
     }
 
     /// Notes that an object's first `rows` rows have been read.
     pub fn pass_rows(&mut self, object_number: usize, rows: u64) {
-        if let Some(tally) = &mut self.tally {
-            tally.pass_rows(object_number, rows);
+        if let Some(tally) = &self.account.tally {
+            tally.borrow_mut().pass_rows(object_number, rows);
         }
     }
 
@@ -116,13 +118,14 @@ impl Rejects {
                 column,
             )
         };
-        let Some(tally) = self.tally.as_mut().filter(|_| !bad.is_fatal) else {
+        let Account { tally, pending } = &*self.account;
+        let Some(tally) = tally.as_ref().filter(|_| !bad.is_fatal) else {
             raise(failure());
         };
-        if !tally.count_bad_row(place.object_number, place.rows_before) {
+        if !tally.borrow_mut().count_bad_row(place) {
             return;
         }
-        if self.pending.is_some() || self.log.is_some() {
+        if pending.is_some() || self.log.is_some() {
             let raw = place.origin.record(place.row);
             let detail = bad.detail();
             let entry = Entry {
@@ -134,13 +137,12 @@ impl Rejects {
                 column,
                 sqlstate: bad.error.sqlstate.as_str(),
             };
-            (self.pending.iter()).for_each(|pending| pending.borrow_mut().push(&entry));
+            (pending.iter()).for_each(|pending| pending.borrow_mut().push(&entry));
             self.log.iter_mut().for_each(|log| log.push(&entry));
         }
-        if let Some(error) = tally.excess(&self.table_name, failure) {
+        if let Some(error) = tally.borrow().excess(&self.table_name, failure) {
             self.log.iter_mut().for_each(LogWriter::flush);
-            let kept =
-                (self.pending.as_ref()).and_then(|pending| pending.borrow_mut().store_apart());
+            let kept = (pending.as_ref()).and_then(|pending| pending.borrow_mut().store_apart());
             self.query.into_iter().for_each(query::store_apart);
             let hints: Vec<String> = [error.hint.clone(), kept].into_iter().flatten().collect();
             raise(if hints.is_empty() {
@@ -153,18 +155,18 @@ impl Rejects {
 
     /// Stores and announces the bad rows since the last report.
     pub fn report(&mut self) {
-        let count = self.count() - self.reported;
+        self.log.iter_mut().for_each(LogWriter::flush);
+        let Account { tally, pending } = &*self.account;
+        let count = (tally.as_ref()).map_or(0, |tally| tally.borrow_mut().take_unreported());
         if count == 0 {
             return;
         }
-        self.reported += count;
-        self.log.iter_mut().for_each(LogWriter::flush);
         let rows = if count == 1 { "row" } else { "rows" };
         let mut notice = Notice::new(format!(
             "{count} {rows} rejected from foreign table \"{}\"",
             self.table_name
         ));
-        notice.hint = (self.pending.as_ref()).and_then(|pending| pending.borrow_mut().store());
+        notice.hint = (pending.as_ref()).and_then(|pending| pending.borrow_mut().store());
         notify(&notice);
     }
 }

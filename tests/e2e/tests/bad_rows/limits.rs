@@ -96,6 +96,36 @@ fn rescans_that_go_further_or_elsewhere_count_each_row_once() {
 }
 
 #[test]
+fn a_recheck_logs_only_the_bad_rows_that_are_new() {
+    let t = Fixture::new();
+    t.put("in/n=1/b.csv", "x\n1\n");
+    t.put("in/n=2/a.csv", "y\n2\n");
+    t.table(
+        "t",
+        "id int, n int OPTIONS (partition 'true')",
+        "in/",
+        "format 'csv', reject_limit '3', log_into 'err', log_errors 'enable'",
+    );
+    t.run("CREATE TABLE local (most int, total int); INSERT INTO local VALUES (1, 0)");
+    let other = t.connect();
+    other.run("BEGIN; UPDATE local SET most = 2");
+    let update = t.start("UPDATE local SET total = (SELECT sum(id) FROM t WHERE n <= most)");
+    other.wait_until(&format!("SELECT pg_blocking_pids({}) <> '{{}}'", t.pid()));
+    // The recheck's own listing has this one first.
+    t.put("in/n=1/a.csv", "z\n4\n");
+    other.run("COMMIT");
+    update.rows();
+    assert_eq!(t.value("SELECT total FROM local"), "7");
+    t.notice("rejected").has("3 rows");
+    for log in [
+        "SELECT rawrecord FROM err",
+        "SELECT rawdata FROM bucket_fdw.gp_read_error_log('t')",
+    ] {
+        assert_eq!(t.lines(&format!("{log} ORDER BY 1")), ["x", "y", "z"]);
+    }
+}
+
+#[test]
 fn each_scan_of_a_statement_has_its_own_limit() {
     let t = with_table("1\nx\n", "reject_limit '1', log_into 'err'");
     assert_eq!(t.lines("TABLE t UNION ALL TABLE t"), ["1", "1"]);
