@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::item::{Item, TIMESTAMPS};
+use super::item::{Item, TIMESTAMPS, wall_time};
 use super::nested;
 use super::types::{Clock, FileType};
 use crate::definition::{ColumnType, NumericSize};
@@ -275,7 +275,12 @@ fn date<'a>(item: &Item) -> Outcome<'a> {
 /// An instant gives its time in UTC, whatever the session's zone.
 fn timestamp(item: &Item, precision: u8) -> Result<i64, Misfit> {
     match *item {
-        Item::Timestamp { micros, nanos, .. } => check_precision(micros, nanos, precision),
+        Item::Timestamp { micros, .. } if !TIMESTAMPS.contains(&micros) => Ok(micros),
+        Item::Timestamp {
+            micros,
+            nanos,
+            clock,
+        } => check_precision(in_range(wall_time(micros, clock))?, nanos, precision),
         Item::Date(i32::MIN) => Ok(i64::MIN),
         Item::Date(i32::MAX) => Ok(i64::MAX),
         Item::Date(days) => in_range(i64::from(days).saturating_mul(MICROS_PER_DAY)),
@@ -285,10 +290,18 @@ fn timestamp(item: &Item, precision: u8) -> Result<i64, Misfit> {
 
 /// A wall clock is in the session's zone, as its text would be.
 fn timestamptz<'a>(item: &Item, precision: u8, rules: Rules) -> Outcome<'a> {
+    if let Item::Timestamp {
+        micros,
+        nanos,
+        clock,
+    } = *item
+        && clock != Clock::Wall
+    {
+        return check_precision(micros, nanos, precision).map(Exact::Int);
+    }
     let micros = timestamp(item, precision)?;
-    let is_utc = matches!(item, Item::Timestamp { clock, .. } if *clock != Clock::Wall);
     match rules.zone_offset {
-        _ if is_utc || !TIMESTAMPS.contains(&micros) => Ok(Exact::Int(micros)),
+        _ if !TIMESTAMPS.contains(&micros) => Ok(Exact::Int(micros)),
         Some(offset) => in_range(micros - i64::from(offset) * MICROS_PER_SECOND).map(Exact::Int),
         None => Ok(printed(item)),
     }

@@ -15,6 +15,9 @@ use crate::value::output::Value;
 pub const EPOCH_DAYS: i64 = 10_957;
 pub const EPOCH_MICROS: i64 = EPOCH_DAYS * MICROS_PER_DAY;
 
+/// The day that an INT96 has for 1970-01-01.
+pub const INT96_1970: i64 = 2_440_588;
+
 /// What PostgreSQL's types hold, apart from the infinities.
 pub const DATES: RangeInclusive<i64> = -2_451_545..=2_145_031_948;
 pub const TIMESTAMPS: RangeInclusive<i64> = -211_813_488_000_000_000..=9_223_371_331_199_999_999;
@@ -147,7 +150,7 @@ impl<'a> Item<'a> {
                 let [low, middle] = [low, middle].map(|word| u64::from(u32::from_le_bytes(word)));
                 let (low, high) = (middle << 32 | low, i32::from_le_bytes(high));
                 match clock {
-                    Clock::Unstated => Self::of_int96(high, low as i64, clock),
+                    Clock::Int96(_) => Self::of_int96(high, low as i64, clock),
                     _ => Self::of_wide(i128::from(high) << 64 | i128::from(low), unit, clock),
                 }
             }
@@ -166,8 +169,8 @@ impl<'a> Item<'a> {
     }
 
     fn of_int96(julian_day: i32, nanos: i64, clock: Clock) -> Self {
-        const JULIAN_1970: i128 = 2_440_588;
-        let mut micros = (i128::from(julian_day) - JULIAN_1970) * i128::from(MICROS_PER_DAY)
+        let mut micros = i128::from(i64::from(julian_day) - INT96_1970)
+            * i128::from(MICROS_PER_DAY)
             + i128::from(nanos.div_euclid(1000));
         // Spark's 64-bit arithmetic wraps after the year 287,564, and so must ours to undo it.
         if micros < i64::MIN.into() {
@@ -226,6 +229,7 @@ impl<'a> Item<'a> {
                 nanos,
                 clock,
             } => {
+                let micros = wall_time(micros, clock);
                 Value::Date(micros.div_euclid(MICROS_PER_DAY) as i32).print(out);
                 let era: &[u8] = if out.ends_with(b" BC") { b" BC" } else { b"" };
                 out.truncate(out.len() - era.len());
@@ -242,6 +246,16 @@ impl<'a> Item<'a> {
             Self::Null | Self::Invalid | Self::List(..) | Self::Map(..) | Self::Struct(..) => {}
         }
     }
+}
+
+/// What the writer's clock showed at a finite timestamp.
+#[inline]
+pub fn wall_time(micros: i64, clock: Clock) -> i64 {
+    let Clock::Int96(zone) = clock else {
+        return micros;
+    };
+    let seconds = micros.div_euclid(MICROS_PER_SECOND) + EPOCH_MICROS / MICROS_PER_SECOND;
+    micros + zone.offset(seconds) * MICROS_PER_SECOND
 }
 
 fn print_time(micros: i64, nanos: u16, out: &mut Vec<u8>) {

@@ -5,6 +5,7 @@
 //! ```
 
 mod bind;
+pub(super) mod calendar;
 mod cells;
 mod exact;
 pub(super) mod fetch;

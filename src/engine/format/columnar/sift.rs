@@ -37,14 +37,13 @@ impl Summary<'_> {
         });
         let [min, max] = [0, 1].map(|side| comparable(&bounds?[side], target, rules));
         let min = min.map(|min| lower_for_trimming(min, &target.column.ty));
-        let may_be_nan = matches!(ty, FileType::Float16 | FileType::Float4 | FileType::Float8);
         let may_compare = |comparison: Comparison, constant: &Scalar| {
             let order = |bound: &Option<Exact>| order(bound.as_ref()?, constant);
             let lowest = order(&min).unwrap_or(Ordering::Less);
             let highest = order(&max).unwrap_or(Ordering::Greater);
             let nan = constant.order_float(f64::NAN).unwrap_or(Ordering::Greater);
             lowest > highest
-                || may_be_nan && comparison.accepts(nan)
+                || ty.is_float() && comparison.accepts(nan)
                 || [Ordering::Less, Ordering::Equal, Ordering::Greater]
                     .into_iter()
                     .any(|found| (lowest..=highest).contains(&found) && comparison.accepts(found))

@@ -1,5 +1,7 @@
 //! The types of a columnar file's values, whichever format stores them.
 
+use super::calendar::Zone;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Field {
     pub name: String,
@@ -51,13 +53,18 @@ pub enum Clock {
     Wall,
     /// A moment, in UTC.
     Instant,
-    /// Parquet's INT96, which writers use for both.
-    Unstated,
+    /// Parquet's INT96, which writers use for both: a moment, which stands for what the clocks of
+    /// this zone showed at it.
+    Int96(Zone),
 }
 
 impl FileType {
     pub fn signed(bits: u8) -> Self {
         Self::Int { bits, signed: true }
+    }
+
+    pub fn is_float(&self) -> bool {
+        matches!(self, Self::Float16 | Self::Float4 | Self::Float8)
     }
 
     pub fn is_nested(&self) -> bool {

@@ -2,110 +2,92 @@
 
 use std::ops::RangeInclusive;
 
-use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, Offset, TimeZone};
-use chrono_tz::Tz;
+use orc_rust::proto::{CalendarKind, ColumnStatistics};
+use prost::Message;
 
+use super::messages::Footer;
 use super::{EPOCH_SECONDS, NANOS_PER_MILLI};
-use crate::{Error, Result};
+use crate::Result;
+use crate::format::columnar::calendar::{DAY, Zone, from_julian_day, from_julian_time};
 
-const DAY: i64 = 86_400;
+/// Also that of a file which names no writer.
+const JAVA_WRITER: u32 = 0;
 
-/// The zone tables end with this century; later years take the rules of a like year in it.
-const LAST_YEARS: RangeInclusive<i32> = 2070..=2098;
+/// The writer versions of the libraries that Hive 3.1 came with.
+const HIVE_3_VERSIONS: RangeInclusive<u32> = 6..=7;
 
-/// Java's zone tables start in 1900; before that it applies today's standard time.
-const JAVA_TABLES_START: i64 = -2_208_988_800;
-
-/// 1582-10-15, in days from 1970.
-const GREGORIAN_START: i64 = -141_427;
-
-/// Java's own names for zones.
-const JAVA_ZONES: [(&str, Tz); 28] = [
-    ("ACT", Tz::Australia__Darwin),
-    ("AET", Tz::Australia__Sydney),
-    ("AGT", Tz::America__Argentina__Buenos_Aires),
-    ("ART", Tz::Africa__Cairo),
-    ("AST", Tz::America__Anchorage),
-    ("BET", Tz::America__Sao_Paulo),
-    ("BST", Tz::Asia__Dhaka),
-    ("CAT", Tz::Africa__Harare),
-    ("CNT", Tz::America__St_Johns),
-    ("CST", Tz::America__Chicago),
-    ("CTT", Tz::Asia__Shanghai),
-    ("EAT", Tz::Africa__Addis_Ababa),
-    ("ECT", Tz::Europe__Paris),
-    ("EST", Tz::Etc__GMTPlus5),
-    ("HST", Tz::Etc__GMTPlus10),
-    ("IET", Tz::America__Indiana__Indianapolis),
-    ("IST", Tz::Asia__Kolkata),
-    ("JST", Tz::Asia__Tokyo),
-    ("MIT", Tz::Pacific__Apia),
-    ("MST", Tz::Etc__GMTPlus7),
-    ("NET", Tz::Asia__Yerevan),
-    ("NST", Tz::Pacific__Auckland),
-    ("PLT", Tz::Asia__Karachi),
-    ("PNT", Tz::America__Phoenix),
-    ("PRT", Tz::America__Puerto_Rico),
-    ("PST", Tz::America__Los_Angeles),
-    ("SST", Tz::Pacific__Guadalcanal),
-    ("VST", Tz::Asia__Ho_Chi_Minh),
-];
+/// The Gregorian 0001-01-01, in days from 1970. The Julian calendar calls it 0001-01-03.
+const FIRST_GREGORIAN_DAY: i64 = -719_162;
 
 #[derive(Clone, Copy, Default)]
 pub struct Calendar {
     pub is_java: bool,
-    /// The file says that its days before 1582 are Julian, as Hive's and Spark's do.
+    /// Its days before 1582 are Julian, as Hive's and Spark's are.
     pub is_julian: bool,
 }
 
 impl Calendar {
+    pub fn of(footer: &Footer, writer_version: u32) -> Self {
+        let is_java = footer.writer == JAVA_WRITER;
+        let is_julian = match CalendarKind::try_from(footer.calendar) {
+            Ok(CalendarKind::UnknownCalendar) => {
+                is_java && !seems_gregorian(footer, writer_version)
+            }
+            kind => kind == Ok(CalendarKind::JulianGregorian),
+        };
+        Self { is_java, is_julian }
+    }
+
     /// The day that has the same year, month and day in PostgreSQL's calendar.
     #[inline]
     pub fn day(self, stored: i64) -> i64 {
-        /// The Julian 1 March of the year 0.
-        const JULIAN_START: i64 = -719_470;
-        if !self.is_julian || !(i32::MIN.into()..GREGORIAN_START).contains(&stored) {
-            return stored;
+        match self.is_julian {
+            true => from_julian_day(stored),
+            false => stored,
         }
-        let year = (4 * (stored - JULIAN_START) + 3).div_euclid(1461);
-        stored + 2 - year.div_euclid(100) + year.div_euclid(400)
     }
 
-    pub fn zone(self, name: &str) -> Result<Zone> {
-        let alias = JAVA_ZONES.iter().find(|(alias, _)| *alias == name);
-        let rules = (alias.map(|&(_, tz)| tz).or(name.parse().ok()))
-            .filter(|&tz| tz != Tz::UTC && tz != Tz::GMT);
-        let offset = match rules {
-            Some(rules) => offset_at(rules, EPOCH_SECONDS - offset_at(rules, EPOCH_SECONDS)),
-            None if matches!(name, "" | "UTC" | "GMT") => 0,
-            // Java's names for fixed offsets, such as GMT+08:00.
-            None => match name.trim_start_matches("GMT").parse::<FixedOffset>() {
-                Ok(offset) => offset.local_minus_utc().into(),
-                Err(_) => {
-                    let message = format!("the file was written in the unknown time zone {name:?}");
-                    return Err(Error::unsupported(message));
-                }
-            },
-        };
-        Ok(Zone {
+    /// The writer's clock in the zone of this name.
+    pub fn clock(self, name: &str) -> Result<WriterClock> {
+        let zone = Zone::named(name)?;
+        Ok(WriterClock {
             calendar: self,
-            rules,
-            offset,
+            zone,
+            epoch: zone.instant(EPOCH_SECONDS),
         })
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Zone {
-    calendar: Calendar,
-    /// `None` if the offset never changes.
-    rules: Option<Tz>,
-    /// The offset at ORC's epoch, in seconds east.
-    offset: i64,
+/// Before Java's library named its calendar it was Julian, except under Hive 3.1, which leaves no
+/// mark. What gives that away is the date that stands for "no date" in so many tables. Presto once
+/// passed for Java's library too.
+fn seems_gregorian(footer: &Footer, writer_version: u32) -> bool {
+    let has_key = |end: &[u8]| footer.metadata.iter().any(|item| item.name.ends_with(end));
+    let starts_on_first_day = |encoded: &Vec<u8>| {
+        let column = ColumnStatistics::decode(&encoded[..]).unwrap_or_default();
+        let day = column.date_statistics.and_then(|days| days.minimum);
+        let time = column
+            .timestamp_statistics
+            .and_then(|times| times.minimum_utc);
+        day.map(i64::from) == Some(FIRST_GREGORIAN_DAY)
+            || time == Some(FIRST_GREGORIAN_DAY * DAY * 1000)
+    };
+    let may_be_hive_3 =
+        HIVE_3_VERSIONS.contains(&writer_version) && !has_key(b"org.apache.spark.version");
+    has_key(b".writer.version")
+        || may_be_hive_3 && footer.statistics.iter().any(starts_on_first_day)
 }
 
-impl Zone {
-    /// What the writer's clock showed, as seconds from 1970 and nanoseconds.
+#[derive(Clone, Copy)]
+pub struct WriterClock {
+    calendar: Calendar,
+    zone: Zone,
+    /// When it showed ORC's epoch, in seconds from 1970.
+    epoch: i64,
+}
+
+impl WriterClock {
+    /// What it showed, as seconds from 1970 and nanoseconds.
     #[inline]
     pub fn moment(self, stored_seconds: i64, stored_nanos: i64) -> (i64, i64) {
         // The low three bits count trailing zeros, less one.
@@ -113,48 +95,23 @@ impl Zone {
             0 => stored_nanos >> 3,
             zeros => (stored_nanos >> 3).saturating_mul(10_i64.pow(zeros as u32 + 1)),
         };
-        let instant = stored_seconds.saturating_add(EPOCH_SECONDS - self.offset);
+        let instant = stored_seconds.saturating_add(self.epoch);
         let instant = instant.saturating_sub((instant < 0 && nanos >= NANOS_PER_MILLI).into());
-        let offset = match self.rules {
-            None => self.offset,
-            Some(rules) if self.calendar.is_java && instant < JAVA_TABLES_START => {
-                standard_offset(rules)
-            }
-            Some(rules) => offset_at(rules, instant),
-        };
-        let wall = instant.saturating_add(offset);
-        let day = wall.div_euclid(DAY);
-        (wall + (self.calendar.day(day) - day) * DAY, nanos)
+        let wall = instant.saturating_add(match self.calendar.is_java {
+            true => self.zone.old_offset(instant),
+            false => self.zone.offset(instant),
+        });
+        match self.calendar.is_julian {
+            true => (from_julian_time(wall), nanos),
+            false => (wall, nanos),
+        }
     }
-}
-
-fn standard_offset(rules: Tz) -> i64 {
-    const JANUARY_2037: i64 = 2_114_380_800;
-    offset_at(rules, JANUARY_2037).min(offset_at(rules, JANUARY_2037 + 182 * DAY))
-}
-
-fn offset_at(rules: Tz, instant: i64) -> i64 {
-    let mut time = DateTime::from_timestamp(instant, 0)
-        .unwrap_or_default()
-        .naive_utc();
-    if time.year() > *LAST_YEARS.end() {
-        let calendar =
-            |year| NaiveDate::from_yo_opt(year, 1).map(|day| (day.weekday(), day.leap_year()));
-        let like = LAST_YEARS
-            .clone()
-            .find(|&year| calendar(year) == calendar(time.year()));
-        time = like.and_then(|year| time.with_year(year)).unwrap_or(time);
-    }
-    rules
-        .offset_from_utc_datetime(&time)
-        .fix()
-        .local_minus_utc()
-        .into()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::format::columnar::calendar::tests::day;
 
     const HOUR: i64 = 3600;
     const JAVA: Calendar = Calendar {
@@ -162,16 +119,11 @@ mod tests {
         is_julian: false,
     };
 
-    fn day(year: i32, month: u32, day: u32) -> i64 {
-        (NaiveDate::from_ymd_opt(year, month, day).unwrap() - DateTime::UNIX_EPOCH.date_naive())
-            .num_days()
-    }
-
     /// How far the writer's clock stood from its offset in January 2015, on 1 July.
     fn summer_shift(calendar: Calendar, zone: &str, year: i32) -> i64 {
         let midnight = day(year, 7, 1) * DAY;
         calendar
-            .zone(zone)
+            .clock(zone)
             .unwrap()
             .moment(midnight - EPOCH_SECONDS, 0)
             .0
@@ -191,20 +143,6 @@ mod tests {
         assert_eq!(summer_shift(JAVA, "PST", 2020), HOUR);
         assert_eq!(summer_shift(JAVA, "EST", 1903), 0);
         assert_eq!(summer_shift(JAVA, "GMT+08:00", 2020), 0);
-        assert!(JAVA.zone("Mars/Olympus").is_err());
-    }
-
-    #[test]
-    fn julian_days_keep_their_dates() {
-        let julian = Calendar {
-            is_julian: true,
-            ..JAVA
-        };
-        assert_eq!(julian.day(day(1582, 10, 15)), day(1582, 10, 15));
-        assert_eq!(julian.day(day(1582, 10, 14)), day(1582, 10, 4));
-        assert_eq!(julian.day(day(1500, 3, 11)), day(1500, 3, 1));
-        assert_eq!(julian.day(day(1500, 3, 9)), day(1500, 2, 28));
-        assert_eq!(julian.day(day(0, 12, 30)), day(1, 1, 1));
-        assert_eq!(JAVA.day(day(0, 12, 30)), day(0, 12, 30));
+        assert!(JAVA.clock("Mars/Olympus").is_err());
     }
 }

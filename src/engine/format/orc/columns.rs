@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow::buffer::NullBuffer;
 use bytes::Bytes;
 
-use super::calendar::{Calendar, Zone};
+use super::calendar::{Calendar, WriterClock};
 use super::runs::Runs;
 use super::stream::Stream;
 use crate::Result;
@@ -78,7 +78,7 @@ pub enum Values {
     Timestamps {
         seconds: Runs,
         nanos: Runs,
-        zone: Zone,
+        clock: WriterClock,
     },
     Strings(Strings),
     Dictionary {
@@ -151,10 +151,10 @@ impl Column {
             Values::Timestamps {
                 seconds,
                 nanos,
-                zone,
+                clock,
             } => {
                 let parts = seconds.read(stored)?.into_iter().zip(nanos.read(stored)?);
-                let moments = parts.map(|(seconds, nanos)| zone.moment(seconds, nanos));
+                let moments = parts.map(|(seconds, nanos)| clock.moment(seconds, nanos));
                 Data::Moments(slots.spread(moments.collect()))
             }
             Values::Strings(strings) => {

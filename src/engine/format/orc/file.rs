@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use orc_rust::proto::stream::Kind;
 use orc_rust::proto::{
-    CalendarKind, ColumnStatistics, CompressionKind, PostScript, StripeFooter, StripeInformation,
+    ColumnStatistics, CompressionKind, PostScript, StripeFooter, StripeInformation,
 };
 use prost::Message;
 
@@ -32,7 +32,6 @@ const DEFAULT_BLOCK_BYTES: u64 = 256 << 10;
 const MAX_BLOCK_BYTES: u64 = 1 << 23;
 /// A stripe's streams are known only from its footer, so those are fetched early.
 const FOOTERS_AHEAD: usize = 8;
-const JAVA_WRITER: u32 = 0;
 /// A codec that the crate does not know.
 const BROTLI: i32 = 6;
 /// The preview of version 2, which differs only in how it stores short decimals.
@@ -85,10 +84,8 @@ pub fn open(fetcher: Fetcher) -> Result<Box<dyn File>> {
     Ok(Box::new(OrcFile {
         schema: Schema::read(&footer.types)?,
         trust: Trust {
-            calendar: Calendar {
-                is_java: footer.writer == JAVA_WRITER,
-                is_julian: footer.calendar == CalendarKind::JulianGregorian as i32,
-            },
+            calendar: Calendar::of(&footer, script.writer_version()),
+            writer: footer.writer,
             version: script.writer_version(),
         },
         is_preview: script.version == PREVIEW_VERSION,

@@ -19,14 +19,26 @@ pub struct Footer {
     pub stripes: Vec<StripeInformation>,
     #[prost(message, repeated, tag = "4")]
     pub types: Vec<Type>,
+    #[prost(message, repeated, tag = "5")]
+    pub metadata: Vec<UserItem>,
     #[prost(uint64, tag = "6")]
     pub number_of_rows: u64,
+    /// Each column's, still encoded.
+    #[prost(bytes = "vec", repeated, tag = "7")]
+    pub statistics: Vec<Vec<u8>>,
     #[prost(uint32, tag = "9")]
     pub writer: u32,
     #[prost(bytes = "vec", optional, tag = "10")]
     pub encryption: Option<Vec<u8>>,
     #[prost(int32, tag = "11")]
     pub calendar: i32,
+}
+
+/// One of the writer's own keys, without its value.
+#[derive(Message)]
+pub struct UserItem {
+    #[prost(bytes = "vec", tag = "1")]
+    pub name: Vec<u8>,
 }
 
 /// The number and bytes of each string or message in a message, up to the first damage.

@@ -18,6 +18,9 @@ pub(super) use write::writer;
 
 const MAGIC: &str = "ORC";
 
+/// This writer's number, which is not in the format's registry.
+const WRITER: u32 = u32::MAX;
+
 /// Timestamps count seconds from 2015-01-01, which is this many from 1970.
 const EPOCH_SECONDS: i64 = 1_420_070_400;
 

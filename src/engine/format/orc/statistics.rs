@@ -2,6 +2,7 @@
 
 use orc_rust::proto::ColumnStatistics;
 
+use super::WRITER;
 use super::calendar::Calendar;
 use crate::format::columnar::item::Item;
 use crate::format::columnar::sift::Summary;
@@ -21,6 +22,7 @@ const BEFORE_1600_MILLIS: i64 = -11_676_096_000_000;
 #[derive(Clone, Copy)]
 pub struct Trust {
     pub calendar: Calendar,
+    pub writer: u32,
     pub version: u32,
 }
 
@@ -46,8 +48,12 @@ impl Trust {
 
     fn bounds<'a>(self, statistics: &'a ColumnStatistics, ty: &FileType) -> Option<[Item<'a>; 2]> {
         Some(match *ty {
-            FileType::Int { .. } => {
+            FileType::Int { bits, .. } => {
                 let ints = statistics.int_statistics.as_ref()?;
+                // Where C's `char` has no sign, the C++ library took -1 for 255.
+                if bits == 8 && ints.maximum? > i8::MAX.into() {
+                    return None;
+                }
                 [ints.minimum?, ints.maximum?].map(|bound| Item::of_int(ty, bound))
             }
             FileType::Date => {
@@ -57,6 +63,11 @@ impl Trust {
             }
             FileType::Float4 | FileType::Float8 => {
                 let floats = statistics.double_statistics.as_ref()?;
+                // A NaN that opens a row group keeps that whole group out of the stripe's bounds,
+                // and shows only in the sum. This writer gives no sum, and no bounds beside a NaN.
+                if floats.sum.map_or(self.writer != WRITER, f64::is_nan) {
+                    return None;
+                }
                 [floats.minimum?, floats.maximum?].map(|bound| match ty {
                     FileType::Float4 => Item::Float4(bound as f32),
                     _ => Item::Float8(bound),
@@ -66,6 +77,13 @@ impl Trust {
                 let texts = statistics.string_statistics.as_ref()?;
                 let min = texts.minimum.as_ref().or(texts.lower_bound.as_ref())?;
                 let max = texts.maximum.as_ref().or(texts.upper_bound.as_ref())?;
+                // Java puts this in place of bytes that are not UTF-8, which sort otherwise.
+                if [min, max]
+                    .iter()
+                    .any(|bound| bound.contains(char::REPLACEMENT_CHARACTER))
+                {
+                    return None;
+                }
                 [min, max].map(|bound| Item::Text(bound.as_bytes()))
             }
             FileType::Decimal { .. }

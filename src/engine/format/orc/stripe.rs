@@ -106,9 +106,9 @@ impl Streams<'_> {
             FileType::Timestamp(_, clock) => Values::Timestamps {
                 seconds: integers(self, Kind::Data, true),
                 nanos: integers(self, Kind::Secondary, false),
-                zone: match clock {
-                    Clock::Wall => self.calendar.zone(self.footer.writer_timezone())?,
-                    _ => self.calendar.zone("UTC")?,
+                clock: match clock {
+                    Clock::Wall => self.calendar.clock(self.footer.writer_timezone())?,
+                    _ => self.calendar.clock("UTC")?,
                 },
             },
             FileType::List(item) => Values::List {

@@ -10,9 +10,9 @@ use orc_rust::proto::{
 };
 use prost::Message;
 
-use super::MAGIC;
 use super::encode::{Totals, encode};
 use super::stream::BLOCK_HEADER_BYTES;
+use super::{MAGIC, WRITER};
 use crate::Result;
 use crate::definition::Codec;
 use crate::format::columnar::outgoing::{GROUP_BYTES, Layout};
@@ -22,8 +22,7 @@ use crate::value::output::Rows;
 
 const BLOCK_BYTES: usize = 256 << 10;
 const FORMAT_VERSION: [u32; 2] = [0, 12];
-/// A writer that is not in the format's registry, at the version that new writers start with.
-const WRITER: u32 = u32::MAX;
+/// The version that new writers start with.
 const WRITER_VERSION: u32 = 6;
 
 #[derive(Clone, Copy)]

@@ -18,6 +18,7 @@ use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::{FileMetaData, ParquetMetaData, RowGroupMetaData};
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
+use super::calendar::Calendar;
 use super::pages::Pages;
 use super::schema::{Schema, Shape, ShapeKind};
 use crate::format::columnar::damaged;
@@ -44,11 +45,12 @@ pub struct Chunk {
 pub struct Columns {
     metadata: ParquetMetaData,
     levels: FieldLevels,
-    is_decimal: Arc<[bool]>,
+    types: Arc<[FileType]>,
+    calendar: Calendar,
 }
 
 impl Columns {
-    pub fn new(schema: &Schema, places: &[usize]) -> Result<Self> {
+    pub fn new(schema: &Schema, places: &[usize], calendar: Calendar) -> Result<Self> {
         let build = || -> ParquetResult<Self> {
             let (types, hints) = bare_fields(places.iter().map(|&at| &schema.shapes[at]))?;
             let root = Type::group_type_builder(NAME).with_fields(types).build()?;
@@ -56,11 +58,11 @@ impl Columns {
             let levels =
                 parquet_to_arrow_field_levels(&bare, ProjectionMask::all(), Some(&hints.into()))?;
             let file = FileMetaData::new(1, 0, None, None, bare, None);
-            let is_decimal = |&at: &usize| matches!(schema.fields[at].ty, FileType::Decimal { .. });
             Ok(Self {
                 metadata: ParquetMetaData::new(file, Vec::new()),
                 levels,
-                is_decimal: places.iter().map(is_decimal).collect(),
+                types: (places.iter().map(|&at| schema.fields[at].ty.clone())).collect(),
+                calendar,
             })
         };
         build().map_err(damaged)
@@ -114,7 +116,8 @@ impl Columns {
         );
         let decoder = GroupDecoder {
             reader: reader.map_err(damaged)?,
-            is_decimal: self.is_decimal.clone(),
+            types: self.types.clone(),
+            calendar: self.calendar,
             budget,
             failure,
         };
@@ -207,7 +210,8 @@ impl PageIterator for OneChunk {}
 
 struct GroupDecoder {
     reader: ParquetRecordBatchReader,
-    is_decimal: Arc<[bool]>,
+    types: Arc<[FileType]>,
+    calendar: Calendar,
     budget: Budget,
     failure: Arc<OnceLock<Error>>,
 }
@@ -223,8 +227,12 @@ impl GroupDecoder {
         let batch = (outcome.ok_or_else(undecodable)?)
             .map_err(|error| undecodable().with_detail(format!("{error}.")))?;
         Ok(batch.map(|batch| {
-            let columns = batch.columns().iter().zip(self.is_decimal.iter());
-            let vectors = columns.map(|(array, &is_decimal)| vector(array, is_decimal));
+            let columns = batch.columns().iter().zip(self.types.iter());
+            let vectors = columns.map(|(array, ty)| {
+                let mut vector = vector(array, matches!(ty, FileType::Decimal { .. }));
+                self.calendar.mend(ty, &mut vector);
+                vector
+            });
             (batch.num_rows(), vectors.collect())
         }))
     }

@@ -2,6 +2,8 @@
 
 use bytes::Bytes;
 
+use super::calendar::{Calendar, int96_zone};
+use super::creator::Creator;
 use super::decoder::{Chunk, Columns};
 use super::schema::Schema;
 use super::statistics::{Trust, summary};
@@ -26,6 +28,7 @@ const DICTIONARY_HEADER_BYTES: u64 = 100;
 const SCHEMA: usize = 2;
 const FILE_ROWS: usize = 3;
 const ROW_GROUPS: usize = 4;
+const KEY_VALUES: usize = 5;
 const CREATED_BY: usize = 6;
 const COLUMN_ORDERS: usize = 7;
 /// Of `RowGroup`.
@@ -52,14 +55,18 @@ struct ParquetFile {
     rows_before: u64,
     /// For each leaf, whether its statistics follow its type's order.
     has_order: Vec<bool>,
-    writer: String,
+    creator: Creator,
+    calendar: Calendar,
     columns: Option<Columns>,
 }
 
 pub fn open(fetcher: Fetcher) -> Result<Box<dyn File>> {
     let bytes = read_footer(&fetcher)?;
     let footer = Struct::read(&mut &bytes[..]).ok_or_else(invalid_footer)?;
-    let schema = Schema::read(footer.children(SCHEMA).ok_or_else(invalid_footer)?)?;
+    let keys = footer.children(KEY_VALUES).unwrap_or_default();
+    let creator = Creator::new(footer.binary(CREATED_BY).unwrap_or_default());
+    let elements = footer.children(SCHEMA).ok_or_else(invalid_footer)?;
+    let schema = Schema::read(elements, &int96_zone(keys))?;
     let mut groups = footer.children(ROW_GROUPS).ok_or_else(invalid_footer)?;
     let encoded_groups = bytes.slice_ref(groups.bytes);
     let rows = groups.try_fold(0_u64, |sum, group| sum.checked_add(group.size(GROUP_ROWS)?));
@@ -72,7 +79,8 @@ pub fn open(fetcher: Fetcher) -> Result<Box<dyn File>> {
         has_order: (orders.take(schema.leaf_count()))
             .map(|order| order.child(1).is_some())
             .collect(),
-        writer: String::from_utf8_lossy(footer.binary(CREATED_BY).unwrap_or_default()).into(),
+        calendar: Calendar::of(keys, &creator),
+        creator,
         groups: encoded_groups,
         rows_before: 0,
         columns: None,
@@ -140,7 +148,11 @@ impl File for ParquetFile {
             if !needed.is_empty() {
                 let columns = match &mut self.columns {
                     Some(columns) => columns,
-                    empty => empty.insert(Columns::new(&self.schema, selection.places())?),
+                    empty => empty.insert(Columns::new(
+                        &self.schema,
+                        selection.places(),
+                        self.calendar,
+                    )?),
                 };
                 let started = columns.start(&self.fetcher, needed, count, selection)?;
                 (bytes, decoder) = (started.0, Some(started.1));
@@ -183,7 +195,9 @@ impl ParquetFile {
         let trust = Trust {
             knows_type: self.schema.is_understood[place],
             has_order: self.has_order.get(leaf) == Some(&true),
-            orders_decimals: !self.writer.starts_with("parquet-cpp version"),
+            orders_decimals: !self.creator.is("parquet-cpp"),
+            minds_nan: self.creator.minds_nan(),
+            calendar: self.calendar,
         };
         let field = (&self.schema.fields[place].ty, &self.schema.shapes[place]);
         match metadata(chunks[leaf]).and_then(|meta| meta.child(STATISTICS)) {
@@ -209,14 +223,7 @@ impl ParquetFile {
         let start = offsets.into_iter().flatten().filter(|&at| at > 0).min();
         let mut range =
             (self.fetcher).range(start.ok_or_else(invalid_footer)?, size(STORED_SIZE)?)?;
-        let version = self.writer.strip_prefix("parquet-mr");
-        let is_early = |version: &str| {
-            version.is_empty()
-                || ["1.0.", "1.1.", "1.2."]
-                    .iter()
-                    .any(|early| version.trim_start_matches(" version ").starts_with(early))
-        };
-        if version.is_some_and(is_early) {
+        if self.creator.is_before("parquet-mr", (1, 3)) {
             range.end = (range.end + DICTIONARY_HEADER_BYTES).min(self.fetcher.size());
         }
         Ok(Chunk {

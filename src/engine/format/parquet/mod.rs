@@ -2,6 +2,8 @@
 //! since the crate would allocate whatever they claim.
 
 mod alp;
+mod calendar;
+mod creator;
 mod decoder;
 mod delta;
 mod file;

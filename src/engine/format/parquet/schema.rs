@@ -6,6 +6,7 @@ use parquet::basic::Type as Physical;
 
 use super::thrift::{Struct, Structs};
 use crate::Result;
+use crate::format::columnar::calendar::Zone;
 use crate::format::columnar::damaged;
 use crate::format::columnar::limits::{self, MAX_COLUMNS};
 use crate::format::columnar::types::{Clock, Field, FileType, Unit};
@@ -23,6 +24,7 @@ const LOGICAL_TYPE: usize = 10;
 
 const OPTIONAL: i64 = 1;
 const REPEATED: i64 = 2;
+const INT96: i64 = 3;
 const INT96_BYTES: u32 = 12;
 
 /// How a field is stored. The older spellings of lists and maps have the same levels as the
@@ -60,14 +62,15 @@ impl Shape {
 }
 
 impl Schema {
-    pub fn read(mut elements: Structs) -> Result<Self> {
+    /// `zone` is that of its INT96 timestamps, and is needed only if it has some.
+    pub fn read(mut elements: Structs, zone: &Result<Zone>) -> Result<Self> {
         limits::check(
             "its schema",
             elements.count as u64,
             MAX_COLUMNS as u64,
             "columns",
         )?;
-        let root = Element::read(&mut elements, 0)?;
+        let root = Element::read(&mut elements, 0, zone)?;
         let mut schema = Self::default();
         for element in &root.children {
             let (ty, shape) = element.field();
@@ -113,7 +116,7 @@ enum Annotation {
 }
 
 impl Element {
-    fn read(elements: &mut Structs, depth: usize) -> Result<Self> {
+    fn read(elements: &mut Structs, depth: usize, zone: &Result<Zone>) -> Result<Self> {
         limits::check_depth(depth)?;
         let element = elements
             .next()
@@ -137,11 +140,12 @@ impl Element {
                 _ => Annotation::None,
             },
             leaf: match count == 0 && depth > 0 {
+                true if element.int(TYPE) == Some(INT96) => Some(int96(zone.clone()?)),
                 true => Some(leaf(&element, logical).ok_or_else(invalid)?),
                 false => None,
             },
             children: (0..count)
-                .map(|_| Self::read(elements, depth + 1))
+                .map(|_| Self::read(elements, depth + 1, zone))
                 .collect::<Result<_>>()?,
             name,
         })
@@ -212,6 +216,15 @@ fn list_of((ty, shape): (FileType, Shape)) -> (FileType, ShapeKind) {
     )
 }
 
+fn int96(zone: Zone) -> Leaf {
+    Leaf {
+        ty: FileType::Timestamp(Unit::Nanos, Clock::Int96(zone)),
+        physical: Physical::FIXED_LEN_BYTE_ARRAY,
+        width: INT96_BYTES,
+        is_understood: true,
+    }
+}
+
 /// An annotation that is unknown, or does not suit the physical type, leaves the plain values.
 fn leaf(element: &Struct, logical: Option<(usize, Struct)>) -> Option<Leaf> {
     use {FileType as F, Physical::*};
@@ -219,15 +232,6 @@ fn leaf(element: &Struct, logical: Option<(usize, Struct)>) -> Option<Leaf> {
         0 => (F::Bool, BOOLEAN, 0),
         1 => (F::signed(32), INT32, 0),
         2 => (F::signed(64), INT64, 0),
-        3 => {
-            let ty = F::Timestamp(Unit::Nanos, Clock::Unstated);
-            return Some(Leaf {
-                ty,
-                physical: FIXED_LEN_BYTE_ARRAY,
-                width: INT96_BYTES,
-                is_understood: true,
-            });
-        }
         4 => (F::Float4, FLOAT, 0),
         5 => (F::Float8, DOUBLE, 0),
         6 => (F::Binary, BYTE_ARRAY, 0),

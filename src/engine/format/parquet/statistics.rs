@@ -2,6 +2,7 @@
 
 use parquet::basic::Type as Physical;
 
+use super::calendar::Calendar;
 use super::schema::{Shape, ShapeKind};
 use super::thrift::Struct;
 use crate::format::columnar::item::Item;
@@ -16,6 +17,7 @@ const MAX: usize = 5;
 const MIN: usize = 6;
 const IS_MAX_EXACT: usize = 7;
 const IS_MIN_EXACT: usize = 8;
+const NAN_COUNT: usize = 9;
 
 /// What a file says of how its statistics were made.
 #[derive(Clone, Copy)]
@@ -26,6 +28,9 @@ pub struct Trust {
     pub has_order: bool,
     /// Before it joined Arrow, parquet-cpp compared the bytes of decimals wrongly.
     pub orders_decimals: bool,
+    /// The writer is known to keep a NaN from spoiling the bounds.
+    pub minds_nan: bool,
+    pub calendar: Calendar,
 }
 
 pub fn summary<'a>(
@@ -54,6 +59,10 @@ fn bounds<'a>(
     width: u32,
     trust: Trust,
 ) -> Option<[Item<'a>; 2]> {
+    // By the format's rules, a writer that counts NaNs leaves them out of the bounds.
+    if ty.is_float() && !trust.minds_nan && statistics.size(NAN_COUNT).is_none() {
+        return None;
+    }
     let is_bytes = matches!(
         physical,
         Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY
@@ -71,11 +80,17 @@ fn bounds<'a>(
     let pair = |min, max| statistics.binary(min).zip(statistics.binary(max));
     let (min, max) =
         (pair(MIN, MAX).filter(|_| is_ordered)).or(pair(OLD_MIN, OLD_MAX).filter(|_| is_signed))?;
+    let int = |bytes: &[u8]| match physical {
+        Physical::INT32 => Some(i32::from_le_bytes(bytes.try_into().ok()?).into()),
+        _ => Some(i64::from_le_bytes(bytes.try_into().ok()?)),
+    };
+    if matches!(physical, Physical::INT32 | Physical::INT64) {
+        let bounds = trust.calendar.bounds(ty, [int(min)?, int(max)?]);
+        return Some(bounds.map(|bound| Item::of_int(ty, bound)));
+    }
     let item = |bytes: &'a [u8]| {
         Some(match physical {
             Physical::BOOLEAN => Item::Bool(*bytes.first()? != 0),
-            Physical::INT32 => Item::of_int(ty, i32::from_le_bytes(bytes.try_into().ok()?).into()),
-            Physical::INT64 => Item::of_int(ty, i64::from_le_bytes(bytes.try_into().ok()?)),
             Physical::FLOAT => Item::Float4(f32::from_le_bytes(bytes.try_into().ok()?)),
             Physical::DOUBLE => Item::Float8(f64::from_le_bytes(bytes.try_into().ok()?)),
             _ if width > 0 && bytes.len() != width as usize => return None,

@@ -11,6 +11,7 @@ use parquet::basic::{
 };
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr};
+use parquet::file::statistics::Statistics;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{Type, TypePtr};
 
@@ -167,6 +168,22 @@ fn array(gathered: Gathered, ty: &DataType) -> ParquetResult<ArrayRef> {
     })
 }
 
+/// Bounds leave NaN out, so a reader that sorts it last, as Spark does, would skip it.
+fn drop_bounds(chunk: &mut ArrowColumnChunk) -> ParquetResult<()> {
+    let metadata = &mut chunk.close_mut().metadata;
+    let nulls = metadata.statistics().and_then(Statistics::null_count_opt);
+    let statistics = match metadata.column_type() {
+        Physical::FLOAT => Statistics::float(None, None, None, nulls, false),
+        _ => Statistics::double(None, None, None, nulls, false),
+    };
+    *metadata = metadata
+        .clone()
+        .into_builder()
+        .set_statistics(statistics)
+        .build()?;
+    Ok(())
+}
+
 fn failed(error: ParquetError) -> Error {
     let message = format!("could not write the Parquet file: {error}");
     Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message)
@@ -193,10 +210,15 @@ impl Writer for ParquetWriter {
             for (index, mut writer) in writers.into_iter().enumerate() {
                 let gathered = self.layout.gather(rows, group.clone(), index)?;
                 let field = self.arrays.field(index);
+                let has_nan = matches!(&gathered, Gathered::Floats(values) if values.values().iter().any(|value| value.is_nan()));
                 let encode = || {
                     let leaves = compute_leaves(field, &array(gathered, field.data_type())?)?;
                     leaves.iter().try_for_each(|leaf| writer.write(leaf))?;
-                    writer.close()
+                    let mut chunk = writer.close()?;
+                    if has_nan {
+                        drop_bounds(&mut chunk)?;
+                    }
+                    Ok(chunk)
                 };
                 chunks.push(encode().map_err(failed)?);
             }
