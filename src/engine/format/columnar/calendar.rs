@@ -109,9 +109,10 @@ impl Zone {
     /// The offset in the older classes, which apply today's standard time before 1900.
     #[inline]
     pub fn old_offset(self, instant: i64) -> i64 {
-        const JANUARY_2037: i64 = 2_114_380_800;
+        /// Falls in Ramadan, when Morocco keeps the time that Java takes for its standard.
+        const JANUARY_2030: i64 = 1_895_097_600;
         match instant < JAVA_TABLES_START {
-            true => (self.offset(JANUARY_2037)).min(self.offset(JANUARY_2037 + 182 * DAY)),
+            true => (self.offset(JANUARY_2030)).min(self.offset(JANUARY_2030 + 182 * DAY)),
             false => self.offset(instant),
         }
     }
@@ -180,6 +181,14 @@ pub mod tests {
         assert_eq!(from_julian_day(day(1500, 3, 10)), day(1500, 3, 1));
         assert_eq!(from_julian_day(day(1500, 3, 9)), day(1500, 2, 28));
         assert_eq!(from_julian_day(day(0, 12, 30)), day(1, 1, 1));
+    }
+
+    #[test]
+    fn the_older_classes_keep_standard_time_before_1900() {
+        for (name, hours) in [("Europe/Dublin", 0), ("Africa/Casablanca", 0), ("AET", 10)] {
+            let offset = Zone::named(name).unwrap().old_offset(JAVA_TABLES_START - 1);
+            assert_eq!(offset, hours * 3600, "{name}");
+        }
     }
 
     #[test]

@@ -1,7 +1,8 @@
 //! Turns a vector's values into cells: tight loops for the common pairs of types, and the general
 //! conversion for every value that they decline.
 
-use super::exact::{Exact, Misfit, Rules, convert_stored};
+use super::bind::Members;
+use super::exact::{Exact, Misfit, Rules, convert_stored, fits_scale};
 use super::item::{DATES, EPOCH_DAYS, EPOCH_MICROS, Item, TIMESTAMPS};
 use super::types::{Clock, FileType, Unit};
 use super::vector::{Data, View, slice};
@@ -11,9 +12,10 @@ use crate::value::input::{CellWriter, Decimal};
 const FULL_PRECISION: u8 = 6;
 
 /// Pushes a cell for each of `rows`.
-pub fn push_column(view: View, rows: &[u32], rules: Rules, writer: CellWriter) {
+pub fn push_column(view: View, members: &Members, rows: &[u32], rules: Rules, writer: CellWriter) {
     let mut column = Column {
         view,
+        members,
         rows,
         rules,
         writer,
@@ -41,6 +43,7 @@ pub fn push_column(view: View, rows: &[u32], rules: Rules, writer: CellWriter) {
 
 struct Column<'a> {
     view: View<'a>,
+    members: &'a Members,
     rows: &'a [u32],
     rules: Rules,
     writer: CellWriter<'a>,
@@ -61,6 +64,9 @@ impl Column<'_> {
                 (0, if signed { -max } else { 0 }..=max)
             }
             (F::Date, T::Date) => (EPOCH_DAYS, DATES),
+            (F::Timestamp(_, Clock::Instant), T::Timestamp { .. }) if self.rules.strict => {
+                return self.each(|_, _| false);
+            }
             (F::Timestamp(Unit::Micros, _), &T::Timestamp { precision })
             | (F::Timestamp(Unit::Micros, Clock::Instant), &T::TimestampTz { precision })
                 if precision == FULL_PRECISION =>
@@ -127,7 +133,14 @@ impl Column<'_> {
                 },
                 _,
             ) if column.type_name.starts_with("interval") => Err(Misfit::Kind),
-            _ => convert_stored(self.view.ty, &item, &column.ty, self.rules),
+            // Its input function would round to cents.
+            _ if self.rules.strict && column.type_name == "money" && !fits_scale(&item, 2) => {
+                Err(Misfit::Inexact)
+            }
+            _ => {
+                let members = self.members.of_row(self.view.vector, row);
+                convert_stored(self.view.ty, &item, &column.ty, members, self.rules)
+            }
         };
         match converted {
             Ok(Exact::Null) => writer.push_null(),

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::bind::Members;
 use super::item::{Item, TIMESTAMPS, wall_time};
 use super::nested;
 use super::types::{Clock, FileType};
@@ -18,6 +19,7 @@ pub struct Rules {
     /// The session's offset east of UTC in seconds, if it never changes.
     pub zone_offset: Option<i32>,
     pub fill_missing_fields: bool,
+    pub strict: bool,
 }
 
 /// A value of a column's type.
@@ -40,6 +42,8 @@ pub enum Misfit {
     Inexact,
     TimeOutOfRange,
     InexactTime,
+    /// An instant, in a strict table's column that has no zone.
+    DroppedOffset,
     /// No value of its kind converts to the type.
     Kind,
     Invalid,
@@ -57,7 +61,9 @@ impl Misfit {
         };
         let sqlstate = match self {
             Self::OutOfRange | Self::Inexact => SqlState::NUMERIC_VALUE_OUT_OF_RANGE,
-            Self::TimeOutOfRange | Self::InexactTime => SqlState::DATETIME_FIELD_OVERFLOW,
+            Self::TimeOutOfRange | Self::InexactTime | Self::DroppedOffset => {
+                SqlState::DATETIME_FIELD_OVERFLOW
+            }
             Self::Invalid => SqlState::INVALID_BINARY_REPRESENTATION,
             Self::Kind | Self::MissingField(_) => SqlState::INVALID_TEXT_REPRESENTATION,
         };
@@ -67,33 +73,43 @@ impl Misfit {
             Self::Inexact | Self::InexactTime => says("cannot be held exactly by type").with_hint(
                 "Declare the column with a more precise type, or as text, and cast it in the query.",
             ),
+            Self::DroppedOffset => says("would lose its offset in type").with_hint(
+                "Declare the column as timestamptz. Without the option strict, it gets the time in UTC.",
+            ),
             Self::Kind => says("cannot be read as type")
                 .with_hint("A column of type text or jsonb takes any value."),
             Self::Invalid => Error::new(sqlstate, "a value is not valid for its type in the file"),
             Self::MissingField(name) => says(&format!("lacks the field \"{name}\" of type"))
-                .with_hint("To read it as NULL, set the option fill_missing_fields 'true'."),
+                .with_hint(
+                    "Name the type's field as the file does. If the object is from before the field \
+                     was added, fill_missing_fields 'true' reads it as NULL.",
+                ),
         }
     }
 }
 
-/// As [`convert`], for a value that the file stores as `stored`. A union is nested, so a string in
-/// it becomes a JSON string and is not read as JSON.
+/// Converts any value that the file stores as `stored`. A union is nested, so a string in it
+/// becomes a JSON string and is not read as JSON.
 pub fn convert_stored<'a>(
     stored: &FileType,
     item: &Item<'a>,
     ty: &ColumnType,
+    members: &Members,
     rules: Rules,
 ) -> Outcome<'a> {
-    match (stored, item, ty) {
-        (
-            FileType::Union(_),
-            Item::Text(_) | Item::Binary(_),
-            ColumnType::Json | ColumnType::Jsonb,
-        ) => nested::json(item).map(owned),
+    let is_json = matches!(ty, ColumnType::Json | ColumnType::Jsonb);
+    match (stored, item) {
+        (FileType::Union(_), Item::Text(_) | Item::Binary(_)) if is_json => {
+            nested::json(item).map(owned)
+        }
+        (_, Item::List(..) | Item::Map(..) | Item::Struct(..)) => {
+            nested::literal(item, ty, members, rules).map(owned)
+        }
         _ => convert(item, ty, rules),
     }
 }
 
+/// Converts a value that is not nested.
 pub fn convert<'a>(item: &Item<'a>, ty: &ColumnType, rules: Rules) -> Outcome<'a> {
     use ColumnType as T;
     match (item, ty) {
@@ -112,9 +128,6 @@ pub fn convert<'a>(item: &Item<'a>, ty: &ColumnType, rules: Rules) -> Outcome<'a
             Ok(Exact::Text(text.into()))
         }
         (_, T::Json | T::Jsonb) => nested::json(item).map(owned),
-        (Item::List(..) | Item::Map(..) | Item::Struct(..), _) => {
-            nested::literal(item, ty, rules).map(owned)
-        }
         (_, T::Text | T::Varchar { .. } | T::Char { .. } | T::Other) => Ok(printed(item)),
         (_, T::Bool) => whole(item, 0, 1),
         (_, T::Int2) => whole(item, i16::MIN.into(), i16::MAX.into()),
@@ -125,6 +138,11 @@ pub fn convert<'a>(item: &Item<'a>, ty: &ColumnType, rules: Rules) -> Outcome<'a
         (_, T::Numeric(size)) => numeric(item, *size),
         (&Item::Time { micros, nanos }, &T::Time { precision }) => {
             check_precision(micros, nanos, precision).map(Exact::Int)
+        }
+        (&Item::Timestamp { micros, clock, .. }, T::Date | T::Timestamp { .. })
+            if rules.strict && clock == Clock::Instant && TIMESTAMPS.contains(&micros) =>
+        {
+            Err(Misfit::DroppedOffset)
         }
         (_, T::Date) => date(item),
         (_, &T::Timestamp { precision }) => timestamp(item, precision).map(Exact::Int),
@@ -243,6 +261,15 @@ fn numeric<'a>(item: &Item, size: Option<NumericSize>) -> Outcome<'a> {
         return Err(Misfit::Inexact);
     }
     Ok(Decimal::parse(digits.as_bytes()).map_or_else(|| owned(digits.into()), Exact::Decimal))
+}
+
+/// False for a number with more decimals.
+pub fn fits_scale(item: &Item, scale: i16) -> bool {
+    let size = NumericSize {
+        precision: u16::MAX,
+        scale,
+    };
+    !matches!(numeric(item, Some(size)), Err(Misfit::Inexact))
 }
 
 /// The least scale that holds the number, which is negative for a round one.

@@ -30,7 +30,8 @@ use fetch::Fetcher;
 use scan::File;
 
 pub fn open(plan: &Arc<ReadPlan>, source: Source) -> Result<Box<dyn Splitter>> {
-    scan::split(plan, open_file(plan.table.format, source)?)
+    let object = source.object().clone();
+    scan::split(plan, open_file(plan.table.format, source)?, &object.url)
 }
 
 /// The name and a fitting SQL type of each column of a Parquet or ORC file. `source` has

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::value::RawValue;
 
-use super::bind::{Match, find};
+use super::bind::Members;
 use super::exact::{Exact, Misfit, Rules, convert_stored};
 use super::item::Item;
 use super::vector::View;
@@ -127,15 +127,19 @@ impl Json {
 }
 
 /// A list, map or struct as the input function of `ty` takes it.
-pub fn literal(item: &Item, ty: &ColumnType, rules: Rules) -> Result<Vec<u8>, Misfit> {
+pub fn literal(
+    item: &Item,
+    ty: &ColumnType,
+    members: &Members,
+    rules: Rules,
+) -> Result<Vec<u8>, Misfit> {
     let mut out = Vec::new();
     match (item, ty) {
-        (_, ColumnType::Text | ColumnType::Varchar { .. } | ColumnType::Char { .. }) => {
-            return json(item);
-        }
+        (_, ColumnType::Text | ColumnType::Varchar { .. } | ColumnType::Char { .. })
+        | (_, ColumnType::Json | ColumnType::Jsonb) => return json(item),
         (Item::List(items, rows), ColumnType::Array { element, delimiter }) => {
             let array = &mut Array::new(&mut out, *delimiter);
-            dimension(*items, rows.clone(), element, rules, array)?;
+            dimension(*items, rows.clone(), element, members, rules, array)?;
         }
         // Types such as pgvector's read a list of numbers.
         (Item::List(..), ColumnType::DateRange | ColumnType::Other) => return json(item),
@@ -145,14 +149,13 @@ pub fn literal(item: &Item, ty: &ColumnType, rules: Rules) -> Result<Vec<u8>, Mi
                 if index > 0 {
                     out.push(b',');
                 }
-                match find(fields, name) {
-                    Match::One(at) => {
+                match members.get(index) {
+                    Some((at, members)) => {
                         let view = View::new(&fields[at].ty, &vectors[at]);
-                        member(view, row, ty, rules, b"", &mut out)?;
+                        member(view, row, ty, members, rules, b"", &mut out)?;
                     }
-                    Match::None if rules.fill_missing_fields => {}
-                    Match::None => return Err(Misfit::MissingField(name.clone())),
-                    Match::Several => return Err(Misfit::Kind),
+                    None if rules.fill_missing_fields => {}
+                    None => return Err(Misfit::MissingField(name.clone())),
                 }
             }
             out.push(b')');
@@ -175,16 +178,18 @@ fn dimension(
     items: View,
     rows: Range<usize>,
     ty: &ColumnType,
+    members: &Members,
     rules: Rules,
     array: &mut Array,
 ) -> Written {
     array.open()?;
     for row in rows {
         match items.item(row) {
-            Item::List(items, rows) if !holds_lists(ty) => {
-                dimension(items, rows, ty, rules, array)?
+            Item::List(inner, rows) if !holds_lists(ty) => {
+                let members = members.of_row(items.vector, row);
+                dimension(inner, rows, ty, members, rules, array)?
             }
-            _ => member(items, row, ty, rules, b"NULL", array.element()?)?,
+            _ => member(items, row, ty, members, rules, b"NULL", array.element()?)?,
         }
     }
     Ok(array.close()?)
@@ -195,12 +200,14 @@ fn member(
     view: View,
     row: usize,
     ty: &ColumnType,
+    members: &Members,
     rules: Rules,
     null: &[u8],
     out: &mut Vec<u8>,
 ) -> Written {
     let start = out.len();
-    match convert_stored(view.ty, &view.item(row), ty, rules)? {
+    let members = members.of_row(view.vector, row);
+    match convert_stored(view.ty, &view.item(row), ty, members, rules)? {
         Exact::Null => {
             out.extend_from_slice(null);
             return Ok(());

@@ -4,18 +4,19 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::bind::{Members, bind};
 use super::exact::Rules;
 use super::item::Item;
 use super::limits::{self, BATCH_BYTES, Budget, MAX_GROUP_ROWS};
 use super::sift::{Summary, sift};
 use super::types::Field;
 use super::vector::{Vector, View};
-use super::{bind, cells, nested};
+use super::{cells, nested};
 use crate::definition::Encoding;
 use crate::format::read::{Part, Piece, Splitter};
 use crate::format::{Batch, Origin, RawRecord, ReadPlan};
 use crate::value::input::Target;
-use crate::{Error, Result, SqlState};
+use crate::{Error, Notice, Result, SqlState};
 
 const MAX_GROUPS_AHEAD: usize = 8;
 
@@ -23,8 +24,7 @@ const MAX_GROUPS_AHEAD: usize = 8;
 pub trait File: Send {
     fn fields(&self) -> &[Field];
 
-    /// Whether it has no row group or stripe left.
-    fn is_spent(&self) -> bool;
+    fn row_count(&self) -> u64;
 
     /// Starts fetching the next group that the selection may need.
     fn next_group(&mut self, selection: &Selection) -> Result<Option<Group>>;
@@ -53,7 +53,7 @@ pub struct Selection {
     fields: Vec<Field>,
     places: Vec<usize>,
     /// Each converted column of the table that the file has, and which of `fields` fills it.
-    bindings: Vec<(usize, usize)>,
+    bindings: Vec<(usize, usize, Members)>,
 }
 
 impl Selection {
@@ -90,7 +90,7 @@ impl Selection {
     /// Under a reject limit there are none, since every row must be checked.
     fn tested(&self) -> impl Iterator<Item = (usize, &Target)> {
         let may_skip = self.plan.table.rejects.limit.is_none();
-        self.bindings.iter().filter_map(move |&(column, slot)| {
+        self.bindings.iter().filter_map(move |&(column, slot, _)| {
             let target = self.plan.targets[column].as_ref()?;
             (may_skip && !target.tests.is_empty()).then_some((slot, target))
         })
@@ -101,6 +101,7 @@ impl Selection {
         Rules {
             zone_offset: targets.next().and_then(|target| target.zone.fixed_offset()),
             fill_missing_fields: self.plan.table.fill_missing_fields,
+            strict: self.plan.table.strict,
         }
     }
 }
@@ -111,29 +112,28 @@ pub fn group_rows(before: u64, count: u64) -> Result<Range<u64>> {
     Ok(before..before + count)
 }
 
-pub fn split(plan: &Arc<ReadPlan>, file: Box<dyn File>) -> Result<Box<dyn Splitter>> {
-    // Hive and Spark write files with neither rows nor columns for their empty partitions.
-    let bound = match file.fields().is_empty() && file.is_spent() {
-        true => Vec::new(),
-        false => bind::bind(&plan.table, file.fields())?,
+pub fn split(plan: &Arc<ReadPlan>, file: Box<dyn File>, url: &str) -> Result<Box<dyn Splitter>> {
+    // For an empty result, writers leave out the columns, or keep those of an older schema.
+    let (bound, warnings) = match file.row_count() {
+        0 => Default::default(),
+        _ => bind(plan, file.fields(), url)?,
     };
-    let needed: Vec<(usize, usize)> = (bound.into_iter().enumerate())
-        .filter(|&(column, _)| plan.targets[column].is_some())
-        .filter_map(|(column, place)| Some((column, place?)))
-        .collect();
-    let mut places: Vec<usize> = needed.iter().map(|&(_, place)| place).collect();
+    let mut places: Vec<usize> = bound.iter().map(|bound| bound.place).collect();
     places.sort_unstable();
     places.dedup();
     let slot = |place| places.partition_point(|&other| other < place);
     let selection = Arc::new(Selection {
         plan: plan.clone(),
         fields: places.iter().map(|&at| file.fields()[at].clone()).collect(),
-        bindings: (needed.iter().map(|&(column, place)| (column, slot(place)))).collect(),
+        bindings: (bound.into_iter())
+            .map(|bound| (bound.column, slot(bound.place), bound.members))
+            .collect(),
         places,
     });
     Ok(Box::new(Groups {
         file,
         selection,
+        warnings: warnings.into(),
         started: VecDeque::new(),
         handed_out: 0,
     }))
@@ -142,6 +142,7 @@ pub fn split(plan: &Arc<ReadPlan>, file: Box<dyn File>) -> Result<Box<dyn Splitt
 struct Groups {
     file: Box<dyn File>,
     selection: Arc<Selection>,
+    warnings: VecDeque<Notice>,
     /// Groups that are being fetched before a thread is free for them, so that it need not wait.
     started: VecDeque<Result<Group>>,
     handed_out: usize,
@@ -159,6 +160,9 @@ impl Groups {
 
 impl Splitter for Groups {
     fn next_piece(&mut self) -> Result<Option<Piece>> {
+        if let Some(warning) = self.warnings.pop_front() {
+            return Ok(Some(Piece::Notice(warning)));
+        }
         while self.wants_more()
             && let Some(group) = self.file.next_group(&self.selection).transpose()
         {
@@ -272,9 +276,10 @@ impl Part for Batches {
         let (selection, wanted) = (&self.selection, origin.wanted());
         let mut rows = selection.plan.rows(wanted.len());
         rows.add_rows(wanted.len());
-        for &(column, slot) in &selection.bindings {
+        for &(column, slot, ref members) in &selection.bindings {
             let writer = rows.column(column).expect("a bound column is converted");
-            cells::push_column(origin.decoded.view(slot), wanted, selection.rules(), writer);
+            let view = origin.decoded.view(slot);
+            cells::push_column(view, members, wanted, selection.rules(), writer);
         }
         Ok(Some(Batch {
             rows: rows.finish(),

@@ -47,6 +47,7 @@ struct OrcFile {
     fetcher: Fetcher,
     blocks: Blocks,
     schema: Schema,
+    row_count: u64,
     trust: Trust,
     is_preview: bool,
     /// Where the stripes' statistics lie, until they have been applied.
@@ -83,6 +84,7 @@ pub fn open(fetcher: Fetcher) -> Result<Box<dyn File>> {
     }
     Ok(Box::new(OrcFile {
         schema: Schema::read(&footer.types)?,
+        row_count: rows,
         trust: Trust {
             calendar: Calendar::of(&footer, script.writer_version()),
             writer: footer.writer,
@@ -177,8 +179,8 @@ impl File for OrcFile {
         &self.schema.fields
     }
 
-    fn is_spent(&self) -> bool {
-        self.stripes.is_empty()
+    fn row_count(&self) -> u64 {
+        self.row_count
     }
 
     fn next_group(&mut self, selection: &Selection) -> Result<Option<Group>> {

@@ -52,6 +52,7 @@ struct ParquetFile {
     schema: Schema,
     /// The row groups to come, still encoded.
     groups: Bytes,
+    row_count: u64,
     rows_before: u64,
     /// For each leaf, whether its statistics follow its type's order.
     has_order: Vec<bool>,
@@ -71,9 +72,8 @@ pub fn open(fetcher: Fetcher) -> Result<Box<dyn File>> {
     let encoded_groups = bytes.slice_ref(groups.bytes);
     let rows = groups.try_fold(0_u64, |sum, group| sum.checked_add(group.size(GROUP_ROWS)?));
     // Some writers leave the file's own count at zero.
-    if rows.is_none() || ![rows, Some(0)].contains(&footer.size(FILE_ROWS)) {
-        return Err(damaged("its row counts disagree"));
-    }
+    let row_count = (rows.filter(|_| [rows, Some(0)].contains(&footer.size(FILE_ROWS))))
+        .ok_or_else(|| damaged("its row counts disagree"))?;
     let orders = footer.children(COLUMN_ORDERS).unwrap_or_default();
     Ok(Box::new(ParquetFile {
         has_order: (orders.take(schema.leaf_count()))
@@ -82,6 +82,7 @@ pub fn open(fetcher: Fetcher) -> Result<Box<dyn File>> {
         calendar: Calendar::of(keys, &creator),
         creator,
         groups: encoded_groups,
+        row_count,
         rows_before: 0,
         columns: None,
         schema,
@@ -123,12 +124,12 @@ impl File for ParquetFile {
         &self.schema.fields
     }
 
-    fn is_spent(&self) -> bool {
-        self.groups.is_empty()
+    fn row_count(&self) -> u64 {
+        self.row_count
     }
 
     fn next_group(&mut self, selection: &Selection) -> Result<Option<Group>> {
-        while !self.is_spent() {
+        while !self.groups.is_empty() {
             self.fetcher.check()?;
             let encoded = self.groups.clone();
             let mut rest = &encoded[..];
