@@ -1,4 +1,4 @@
-//! A value converts exactly or is a bad row, and columns bind by name.
+//! A value converts exactly or is a bad row.
 
 use bucket_e2e::*;
 
@@ -135,9 +135,22 @@ const NESTED: &[Case] = &[
         "jsonb[]", Ok(r#"{1,"\"a\""}"#)),
 ];
 
-fn check(cases: &[Case]) {
+#[rustfmt::skip]
+const STRICT: &[Case] = &[
+    (BOTH, "[0], pa.timestamp('us', 'UTC')", "timestamptz", Ok("1970-01-01 09:00:00+09")),
+    (BOTH, "[0], pa.timestamp('us', 'UTC')", "timestamp", Err("22008")),
+    (BOTH, "[0], pa.timestamp('ms', 'UTC')", "date", Err("22008")),
+    (BOTH, "[[0]], pa.list_(pa.timestamp('us', 'UTC'))", "timestamp[]", Err("22008")),
+    (PARQUET, "[2**63-1], pa.timestamp('us', 'UTC')", "timestamp", Ok("infinity")),
+    (BOTH, "[0], pa.timestamp('us')", "timestamp", Ok("1970-01-01 00:00:00")),
+    (BOTH, "[0], pa.timestamp('us')", "timestamptz", Ok("1970-01-01 00:00:00+09")),
+    (BOTH, "[D('1.2500')]", "money", Ok("$1.25")),
+    (BOTH, "[D('1.2501')]", "money", Err("22003")),
+];
+
+fn check(cases: &[Case], options: &str) {
     let t = Fixture::new();
-    t.run("SET TimeZone = 'Asia/Tokyo'; CREATE TYPE pair AS (n int, name text)");
+    t.run("SET TimeZone = 'Asia/Tokyo'; SET lc_monetary = 'C'; CREATE TYPE pair AS (n int, name text)");
     let mut program = String::new();
     for (index, (formats, array, ..)) in cases.iter().enumerate() {
         let constructor = if array.starts_with('[') {
@@ -153,7 +166,12 @@ fn check(cases: &[Case]) {
     let mut wrong = Vec::new();
     for (index, &(formats, array, ty, expected)) in cases.iter().enumerate() {
         for format in formats {
-            define(&t, &format!("{index}.{format}"), &format!("v {ty}"), "");
+            define(
+                &t,
+                &format!("{index}.{format}"),
+                &format!("v {ty}"),
+                options,
+            );
             let found = t.try_rows(
                 "SELECT CASE WHEN num_nulls(v) = 1 THEN 'NULL' ELSE format('%s', v) END FROM t",
             );
@@ -171,22 +189,27 @@ fn check(cases: &[Case]) {
 
 #[test]
 fn numbers() {
-    check(NUMBERS);
+    check(NUMBERS, "");
 }
 
 #[test]
 fn dates_and_times() {
-    check(TIMES);
+    check(TIMES, "");
 }
 
 #[test]
 fn strings_and_bytes() {
-    check(STRINGS);
+    check(STRINGS, "");
 }
 
 #[test]
 fn nested_values() {
-    check(NESTED);
+    check(NESTED, "");
+}
+
+#[test]
+fn a_strict_table_drops_no_offset_and_no_part_of_a_cent() {
+    check(STRICT, "strict 'true'");
 }
 
 #[test]
@@ -242,43 +265,5 @@ fn strings_are_converted_to_the_databases_encoding() {
             t.value("DELETE FROM errors RETURNING sqlstate, rawrecord"),
             r#"22P05|{"\u00e9":"\u65e5","l":[]}"#
         );
-    }
-}
-
-#[test]
-fn each_file_binds_by_its_own_names() {
-    let t = Fixture::new();
-    store(
-        &t,
-        "both('in/1', {'id': [1], 'v': ['a']})
-both('in/2', {'new': [0], 'V': ['b'], 'ID': pa.array([2], pa.int8())})
-both('in/3', {'id': [3]})
-both('cases', {'ab': [1], 'Ab': [2]})",
-    );
-    for format in FORMATS {
-        let (files, options) = (format!("in/*.{format}"), format!("format '{format}'"));
-        t.table("strict", "id int, v text", &files, &options);
-        t.error("SELECT count(*) FROM strict")
-            .is("42703")
-            .has("in/3")
-            .has("fill_missing_fields");
-        t.run("ALTER FOREIGN TABLE strict OPTIONS (fill_missing_fields 'true')");
-        assert_eq!(
-            t.lines("SELECT id, coalesce(v, '-') FROM strict"),
-            ["1|a", "2|b", "3|-"]
-        );
-        assert_eq!(t.value("SELECT id FROM strict WHERE v IS NULL"), "3");
-        t.run("DROP FOREIGN TABLE strict");
-
-        let key = format!("cases.{format}");
-        define(
-            &t,
-            &key,
-            "ab int, b int OPTIONS (name 'Ab'), c text OPTIONS (name 'ab')",
-            "",
-        );
-        assert_eq!(t.value("SELECT * FROM t"), "1|2|1");
-        define(&t, &key, "\"AB\" int", "");
-        t.error("SELECT * FROM t").is("42702");
     }
 }

@@ -1,10 +1,13 @@
 //! Parquet and ORC, read and written, with pyarrow as the other party.
 
+mod binding;
 mod by_hand;
+mod calendars;
 mod conversions;
 mod damage;
 mod encodings;
 mod skipping;
+mod statistics;
 mod writers;
 mod writing;
 

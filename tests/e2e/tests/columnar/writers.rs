@@ -6,7 +6,6 @@ use crate::by_hand::BY_HAND;
 use crate::{define, store};
 
 const HELPERS: &str = r"
-import struct
 ints = lambda *values: struct.pack('<%di' % len(values), *values)
 counted = lambda body: ints(len(body)) + body
 def packed(width, values):
@@ -22,7 +21,7 @@ def deltas(*values):
 /// Reads the files that `program` makes, each as a column of its type, and compares the rows with
 /// the text given, or the error with what follows `error: `.
 #[track_caller]
-fn check(program: &str, expected: &[(&str, &str)]) {
+pub fn check(program: &str, expected: &[(&str, &str)]) {
     let t = Fixture::new();
     let keys = store(&t, &format!("{BY_HAND}{HELPERS}{program}"));
     assert_eq!(keys.len(), expected.len());
