@@ -64,7 +64,7 @@ impl Calendar {
         let is_unversioned =
             creator.is_before("parquet-mr", (1, 11)) && value("sql.parquet.row.metadata").is_some();
         let release = (value("version").and_then(version)).or(is_unversioned.then_some((2, 4)));
-        // Before 3.2 it does not say its zone.
+        // Older releases do not name their zone.
         let zone = value("timeZone").and_then(|name| Zone::named(name).ok());
         let legacy = |key, first_gregorian| {
             let is_old = release.is_some_and(|release| release < first_gregorian);
