@@ -144,11 +144,50 @@ impl Cluster {
 
     /// Shuts down cleanly and starts again on the same port.
     pub fn restart(&self) -> Result<()> {
+        self.stop_with("INT");
+        self.launch()
+    }
+
+    /// Stops with no checkpoint and starts again, so that recovery empties the unlogged tables.
+    pub fn crash(&self) -> Result<()> {
+        self.stop_with("QUIT");
+        self.launch()
+    }
+
+    /// Moves to a new data folder with `pg_upgrade`, of the same version, and starts again.
+    pub fn pg_upgrade(&self) -> Result<()> {
+        self.stop_with("INT");
+        let (old, new) = (self.folder.join("old"), self.data_folder());
+        fs::rename(&new, &old)?;
+        copy_tree(&empty_cluster(&self.installation)?, &new)?;
+        fs::copy(old.join("postgresql.conf"), new.join("postgresql.conf"))?;
+        give_to_server(&new)?;
+        let mut upgrade = self.installation.server_command("pg_upgrade");
+        (upgrade.current_dir(&self.folder))
+            .args(["--username", SUPERUSER, "--link", "--no-sync"])
+            .env("PGBINOLD", self.installation.program(""))
+            .envs([("PGDATAOLD", old), ("PGDATANEW", new)]);
+        output(&mut upgrade)?;
+        self.launch()
+    }
+
+    fn stop_with(&self, signal: &str) {
         let server = self.server.lock().unwrap().take();
         if let Some(server) = server {
-            server.stop_with("INT");
+            server.stop_with(signal);
         }
-        self.launch()
+    }
+
+    /// Writes a file below the data folder, as the server would have.
+    pub fn write_file(&self, path: &str, content: &[u8]) -> Result<()> {
+        let file = self.data_folder().join(path);
+        file.parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::write(file, content)?;
+        give_to_server(
+            &self
+                .data_folder()
+                .join(path.split('/').next().unwrap_or(path)),
+        )
     }
 
     pub fn port(&self) -> u16 {

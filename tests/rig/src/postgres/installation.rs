@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 
 use super::PgConfig;
 use crate::extension::{Extension, below};
-use crate::folders::{create_readable, scratch};
+use crate::folders::{create_readable, scratch, write_readable};
 use crate::process::{isolate, server_user};
 
 /// Large, and of no use to a throwaway server.
@@ -67,6 +67,13 @@ impl Installation {
         fs::remove_file(&server)?;
         fs::write(&server, code)?;
         Ok(fs::set_permissions(server, Permissions::from_mode(0o755))?)
+    }
+
+    /// Lets `CREATE EXTENSION bucket_fdw VERSION …` run the install script of another version.
+    pub fn add_version(&self, version: &str, script: &Path) -> Result<()> {
+        let scripts = below(&self.root, &self.pg_config.sharedir).join("extension");
+        let name = format!("bucket_fdw--{version}.sql");
+        write_readable(&scripts.join(name), fs::read(script)?)
     }
 
     pub fn program(&self, name: &str) -> PathBuf {
