@@ -3,8 +3,8 @@
 use bucket_engine::Notice;
 use bucket_engine::definition::table_option;
 
-use crate::fdw::rejects::error_table::ErrorTable;
-use crate::pg::error::notify;
+use crate::fdw::rejects::error_table::{self, ErrorTable};
+use crate::pg::error::{OrRaise, notify};
 use crate::pg::event_trigger::Alteration;
 use crate::pg::function::{Call, sql_function};
 use crate::pg::settings;
@@ -31,6 +31,7 @@ fn create_error_table(call: &Call) {
         }
         if sets_options {
             table.create_if_missing();
+            (table.find().or_raise().into_iter()).for_each(error_table::give_replica_identity);
         } else if let Err(refusal) = table.find() {
             // Tables that share an error table change hands one by one, so this is no error.
             let mut warning = Notice::warning(&refusal.message).with_hint(

@@ -2,7 +2,8 @@
 
 use bucket_engine::{Error, SqlState};
 
-use crate::fdw::rejects::greenplum_log::{LogFile, LogKind, Logged};
+use crate::fdw::rejects::greenplum_log::{LogFile, Logged};
+use crate::fdw::rejects::log_folders::LogKind;
 use crate::pg::datum::{DatabaseText, LossyText};
 use crate::pg::error::raise;
 use crate::pg::function::{Call, sql_function};

@@ -16,6 +16,8 @@ pub struct EventTrigger(*mut pg_sys::Node);
 pub enum Alteration {
     Options,
     Owner,
+    /// Whether a crash empties the table, or a part of it.
+    Persistence,
     Other,
 }
 
@@ -41,6 +43,10 @@ impl EventTrigger {
             let alteration = |command: *mut pg_sys::AlterTableCmd| match (*command).subtype {
                 pg_sys::AlterTableType::AT_GenericOptions => Alteration::Options,
                 pg_sys::AlterTableType::AT_ChangeOwner => Alteration::Owner,
+                pg_sys::AlterTableType::AT_SetLogged
+                | pg_sys::AlterTableType::AT_SetUnLogged
+                | pg_sys::AlterTableType::AT_AttachPartition
+                | pg_sys::AlterTableType::AT_AddInherit => Alteration::Persistence,
                 _ => Alteration::Other,
             };
             match (*self.0).type_ {
@@ -57,7 +63,7 @@ impl EventTrigger {
 
     /// At `ddl_command_end`: this wrapper's tables that the command created or altered.
     pub fn changed_tables(&self) -> Vec<Relation> {
-        let changed = objects(
+        let changed = spi::find_objects(
             "SELECT DISTINCT t.ftrelid
              FROM pg_event_trigger_ddl_commands() c
              JOIN pg_foreign_table t ON t.ftrelid = c.objid AND c.classid = 'pg_class'::regclass
@@ -65,8 +71,17 @@ impl EventTrigger {
              JOIN pg_foreign_data_wrapper w ON w.oid = s.srvfdw
              JOIN pg_proc h ON h.oid = w.fdwhandler
              WHERE h.prosrc = 'bucket_fdw_handler'",
+            &[],
         );
         changed.into_iter().filter_map(Relation::open).collect()
+    }
+
+    /// At `ddl_command_end`: the relations, of any kind, that the command names.
+    pub fn changed_relations(&self) -> Vec<Oid> {
+        spi::find_objects(
+            "SELECT DISTINCT objid FROM pg_event_trigger_ddl_commands() WHERE classid = 'pg_class'::regclass",
+            &[],
+        )
     }
 
     /// At `ddl_command_end`: who owned the table before the command.
@@ -78,8 +93,9 @@ impl EventTrigger {
 
     /// At `sql_drop`: the foreign tables, of any wrapper, that the command dropped.
     pub fn dropped_tables(&self) -> Vec<Oid> {
-        objects(
+        spi::find_objects(
             "SELECT objid FROM pg_event_trigger_dropped_objects() WHERE object_type = 'foreign table'",
+            &[],
         )
     }
 }
@@ -88,12 +104,4 @@ impl EventTrigger {
 pub fn can_fire() -> bool {
     // SAFETY: it reads a variable.
     unsafe { pg_sys::IsUnderPostmaster }
-}
-
-/// As a superuser, so that neither the caller's search path nor a revoked right is in the way.
-fn objects(sql: &str) -> Vec<Oid> {
-    let rows = roles::run_as(roles::BOOTSTRAP_SUPERUSER, || {
-        spi::query_catalogs(sql, &[], |row| row.get(0))
-    });
-    rows.into_iter().flatten().collect()
 }

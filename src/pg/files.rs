@@ -1,4 +1,4 @@
-//! Where temporary files belong. Paths are relative to the data directory, every backend's own.
+//! Where files belong. Paths are relative to the data directory, every backend's own.
 
 use std::ffi::CStr;
 use std::path::PathBuf;
@@ -22,6 +22,13 @@ pub fn temporary_path() -> PathBuf {
     };
     let (process, number) = (std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed));
     format!("{folder}/pgsql_tmp{process}.bucket_fdw.{number}").into()
+}
+
+/// The folder that goes with this database when it is dropped or moved.
+pub fn database_folder() -> PathBuf {
+    // SAFETY: a connected backend has the path, which does not change.
+    let path = unsafe { CStr::from_ptr(pg_sys::DatabasePath) };
+    path.to_string_lossy().into_owned().into()
 }
 
 /// `temp_file_limit`, in bytes.

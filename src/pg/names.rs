@@ -1,5 +1,6 @@
-//! Finds tables and schemas by name, and checks rights on them.
+//! Finds tables and schemas by name, and deals with rights on them.
 
+use std::ffi::CStr;
 use std::ptr;
 
 use bucket_engine::{Error, SqlState};
@@ -7,7 +8,7 @@ use pgrx::pg_sys::{self, Oid};
 
 use super::error::raise;
 use super::relation::Relation;
-use super::{compat, list, roles, text};
+use super::{compat, list, roles, spi, text};
 
 /// A table's name, unquoted.
 pub struct TableName {
@@ -95,6 +96,49 @@ pub fn current_database() -> Oid {
     unsafe { pg_sys::MyDatabaseId }
 }
 
+/// As of this moment.
+pub fn database_exists(database: Oid) -> bool {
+    // SAFETY: a catalog lookup by value.
+    unsafe {
+        pg_sys::AcceptInvalidationMessages();
+        !pg_sys::get_database_name(database).is_null()
+    }
+}
+
+/// Whether it is of a kind that `INSERT` can name.
+pub fn takes_rows(relation: Oid) -> bool {
+    // SAFETY: a catalog lookup by value.
+    let kind = unsafe { pg_sys::get_rel_relkind(relation) };
+    matches!(
+        kind as u8,
+        pg_sys::RELKIND_RELATION
+            | pg_sys::RELKIND_PARTITIONED_TABLE
+            | pg_sys::RELKIND_FOREIGN_TABLE
+            | pg_sys::RELKIND_VIEW
+    )
+}
+
+/// The relation of this name beside `neighbour`. It is not locked, and no right is needed.
+pub fn beside(neighbour: Oid, name: &str) -> Option<Oid> {
+    let name = text::to_c(name);
+    // SAFETY: the name is a C string.
+    let oid =
+        unsafe { pg_sys::get_relname_relid(name.as_ptr(), pg_sys::get_rel_namespace(neighbour)) };
+    Some(oid).filter(|&oid| oid != Oid::INVALID)
+}
+
+/// A free name for something that belongs to `table`, chosen as those of its indexes are.
+pub fn derived_name(table: &Relation, label: &CStr) -> String {
+    let name = text::to_c(&table.name);
+    // SAFETY: it takes C strings, of which the second is optional, and returns one.
+    unsafe {
+        let schema = pg_sys::get_rel_namespace(table.oid);
+        let chosen =
+            pg_sys::ChooseRelationName(name.as_ptr(), ptr::null(), label.as_ptr(), schema, false);
+        text::from_c(chosen)
+    }
+}
+
 pub fn table_exists(table: Oid) -> bool {
     // SAFETY: a catalog lookup by value.
     unsafe { pg_sys::get_rel_relkind(table) != 0 }
@@ -132,6 +176,41 @@ pub fn require_privilege(table: &Relation, privilege: Privilege) {
             pg_sys::pg_class_aclcheck(table.oid, roles::current_user(), mode as pg_sys::AclMode);
         let kind = pg_sys::get_relkind_objtype(pg_sys::get_rel_relkind(table.oid));
         pg_sys::aclcheck_error(verdict, kind, name.as_ptr());
+    }
+}
+
+/// Raises an error unless the current user has the rights of the table's owner.
+pub fn require_ownership(table: &Relation) {
+    if !roles::has_privileges_of(roles::current_user(), table.owner) {
+        let name = text::to_c(&table.name);
+        // SAFETY: a catalog lookup, and an error.
+        unsafe {
+            let kind = pg_sys::get_relkind_objtype(pg_sys::get_rel_relkind(table.oid));
+            pg_sys::aclcheck_error(pg_sys::AclResult::ACLCHECK_NOT_OWNER, kind, name.as_ptr());
+        }
+    }
+}
+
+pub fn may_create_triggers(role: Oid, table: Oid) -> bool {
+    // SAFETY: a catalog lookup by value.
+    let verdict =
+        unsafe { pg_sys::pg_class_aclcheck(table, role, pg_sys::ACL_TRIGGER as pg_sys::AclMode) };
+    verdict == pg_sys::AclResult::ACLCHECK_OK
+}
+
+/// Undoes what default privileges have done to a new table or sequence.
+pub fn make_private(table: Oid) {
+    let statements = spi::query_as_superuser(
+        "SELECT format('REVOKE ALL ON %1$s FROM %2$s; GRANT ALL ON %1$s TO %3$s', oid::regclass,
+           array_to_string('PUBLIC'::text
+             || ARRAY(SELECT grantee::regrole::text FROM aclexplode(relacl) WHERE grantee <> 0), ', '),
+           relowner::regrole)
+         FROM pg_class WHERE oid = $1 AND relacl IS NOT NULL",
+        &[&table],
+        |row| row.get::<String>(0),
+    );
+    for statement in statements.iter().flatten() {
+        spi::execute_as_superuser(statement);
     }
 }
 

@@ -31,12 +31,21 @@ pub fn name(role: Oid) -> String {
 /// Runs `body` as `role`, the way maintenance commands run an owner's code: security-restricted,
 /// with only `pg_catalog` on the search path, and with any setting that it changes put back.
 pub fn run_as<T>(role: Oid, body: impl FnOnce() -> T) -> T {
+    switch_to(role, 0, body)
+}
+
+/// Like [`run_as`], and an owner sees all its rows in spite of `FORCE ROW LEVEL SECURITY`.
+pub fn run_unforced_as<T>(role: Oid, body: impl FnOnce() -> T) -> T {
+    switch_to(role, pg_sys::SECURITY_NOFORCE_RLS, body)
+}
+
+fn switch_to<T>(role: Oid, flags: u32, body: impl FnOnce() -> T) -> T {
     let (mut caller, mut context) = (Oid::INVALID, 0);
     let restricted = pg_sys::SECURITY_LOCAL_USERID_CHANGE | pg_sys::SECURITY_RESTRICTED_OPERATION;
     // SAFETY: both changes are undone below, or after an error by the abort.
     unsafe {
         pg_sys::GetUserIdAndSecContext(&raw mut caller, &raw mut context);
-        pg_sys::SetUserIdAndSecContext(role, context | restricted as i32);
+        pg_sys::SetUserIdAndSecContext(role, context | (restricted | flags) as i32);
         let level = pg_sys::NewGUCNestLevel();
         // A parallel operation refuses changes of settings, except those saved like this one.
         pg_sys::set_config_option(

@@ -10,7 +10,7 @@ use pgrx::pg_sys::{self, Datum, Oid};
 use super::datum::{self, FromSql, Typed, Value};
 use super::error::{guard, raise};
 use super::function::split_nulls;
-use super::{compat, text, transaction};
+use super::{compat, roles, text, transaction};
 
 unsafe extern "C-unwind" {
     fn SPI_execute_with_args(
@@ -67,6 +67,29 @@ pub fn query_catalogs<T>(
     let mut rows = Vec::new();
     transaction::with_latest_snapshot(|| run(sql, parameters, true, |row| rows.push(read(row))));
     rows
+}
+
+/// [`query_catalogs`], with neither the caller's search path nor a revoked right in the way.
+/// Not for a user's table: planning a query on it can run its owner's code.
+pub fn query_as_superuser<T>(
+    sql: &str,
+    parameters: &[&dyn Value],
+    read: impl FnMut(&Row) -> T,
+) -> Vec<T> {
+    roles::run_as(roles::BOOTSTRAP_SUPERUSER, || {
+        query_catalogs(sql, parameters, read)
+    })
+}
+
+/// The OIDs in the first column of [`query_as_superuser`].
+pub fn find_objects(sql: &str, parameters: &[&dyn Value]) -> Vec<Oid> {
+    let rows = query_as_superuser(sql, parameters, |row| row.get(0));
+    rows.into_iter().flatten().collect()
+}
+
+/// For DDL that runs no user's code.
+pub fn execute_as_superuser(sql: &str) {
+    roles::run_as(roles::BOOTSTRAP_SUPERUSER, || execute(sql, &[]));
 }
 
 /// The first column of the first row. `None` is NULL or no row.

@@ -52,6 +52,20 @@ pub fn is_parallel() -> bool {
     unsafe { pg_sys::IsInParallelMode() }
 }
 
+/// Runs `body` so that what it creates is no member of the extension, also in an upgrade script.
+pub fn outside_extension<T>(body: impl FnOnce() -> T) -> T {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            // SAFETY: only the backend's thread uses the variable.
+            unsafe { pg_sys::creating_extension = self.0 };
+        }
+    }
+    // SAFETY: only the backend's thread uses the variable.
+    let _restore = Restore(unsafe { (&raw mut pg_sys::creating_extension).replace(false) });
+    body()
+}
+
 /// Whether [`attempt`] is allowed now.
 pub fn can_attempt() -> bool {
     super::compat::PARALLEL_SUBTRANSACTIONS || !is_parallel()
@@ -78,6 +92,15 @@ pub fn after_commit(
 /// Runs `body` in a subtransaction, which is rolled back if it fails. Resume any failure that is
 /// not expected: it may be a cancel.
 pub fn attempt<T>(body: impl FnOnce() -> T) -> Result<T, Failure> {
+    in_subtransaction(true, body)
+}
+
+/// Like [`attempt`], but rolled back in any case, so that it keeps no lock.
+pub fn probe<T>(body: impl FnOnce() -> T) -> Result<T, Failure> {
+    in_subtransaction(false, body)
+}
+
+fn in_subtransaction<T>(commits: bool, body: impl FnOnce() -> T) -> Result<T, Failure> {
     // SAFETY: this is PL/pgSQL's exception block.
     unsafe {
         let (memory, owner) = (pg_sys::CurrentMemoryContext, pg_sys::CurrentResourceOwner);
@@ -86,8 +109,8 @@ pub fn attempt<T>(body: impl FnOnce() -> T) -> Result<T, Failure> {
         pg_sys::CurrentMemoryContext = memory;
         let outcome = Failure::catch(body);
         match outcome {
-            Ok(_) => pg_sys::ReleaseCurrentSubTransaction(),
-            Err(_) => {
+            Ok(_) if commits => pg_sys::ReleaseCurrentSubTransaction(),
+            _ => {
                 pg_sys::RollbackAndReleaseCurrentSubTransaction();
                 report.into_iter().for_each(Report::restore);
             }

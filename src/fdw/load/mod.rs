@@ -8,8 +8,7 @@
 
 mod claim;
 mod feed;
-mod ledger;
-mod ledger_table;
+pub mod ledger;
 
 use std::iter;
 use std::rc::Rc;
@@ -103,6 +102,18 @@ pub fn forget(target: Oid, key: Option<&str>) -> u64 {
         );
     }
     Ledger::find(&target).map_or(0, |ledger| ledger.forget(key))
+}
+
+/// Returns the target's ledger, which from now on is believed whatever rows the target has.
+pub fn create_ledger(target: Oid) -> Oid {
+    require_writable("create_ledger");
+    let target = open(target);
+    names::require_ownership(&target);
+    if !names::takes_rows(target.oid) {
+        let message = format!("\"{}\" is not a table or a view", target.name);
+        raise(Error::new(SqlState::WRONG_OBJECT_TYPE, message));
+    }
+    Ledger::create(&target)
 }
 
 fn next_page<T>(items: impl Iterator<Item = T>) -> Option<Vec<T>> {

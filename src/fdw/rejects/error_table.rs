@@ -9,7 +9,7 @@ use super::bad_row::Entry;
 use crate::pg::datum::{ArrayOf, DatabaseText, LossyText, Timestamp};
 use crate::pg::error::{OrRaise, rewriting};
 use crate::pg::foreign::Options;
-use crate::pg::names::TableName;
+use crate::pg::names::{self, TableName};
 use crate::pg::relation::{Kind, Relation};
 use crate::pg::{Oid, commit, roles, spi, text};
 
@@ -26,6 +26,30 @@ const COLUMNS: [(&str, &str); 10] = [
     ("sqlstate", "text"),
     ("rawbytes", "bytea"),
 ];
+
+/// A published table with no replica identity refuses `UPDATE` and `DELETE`.
+const LACKS_IDENTITY: &str = "c.relreplident = 'd'
+    AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)";
+
+/// Unless it has one. Nothing tells its rows apart, so that is the whole row.
+pub fn give_replica_identity(table: Oid) {
+    let sql = format!("SELECT oid::regclass FROM pg_class c WHERE oid = $1 AND {LACKS_IDENTITY}");
+    let names = spi::query_as_superuser(&sql, &[&table], |row| row.get::<String>(0));
+    for name in names.iter().flatten() {
+        spi::execute_as_superuser(&format!("ALTER TABLE {name} REPLICA IDENTITY FULL"));
+    }
+}
+
+/// The error tables that 0.1.0 made, whether or not a foreign table still logs into them.
+pub fn outdated() -> Vec<Oid> {
+    let sql = format!(
+        "SELECT c.oid FROM pg_class c
+         WHERE c.oid IN (SELECT attrelid FROM pg_attribute WHERE attname::text = ANY ($1)
+                         GROUP BY 1 HAVING count(*) = cardinality($1))
+           AND c.relkind = 'r' AND c.relpersistence <> 't' AND {LACKS_IDENTITY}"
+    );
+    spi::find_objects(&sql, &[&ArrayOf(&COLUMNS, |column| column.0)])
+}
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct ErrorTable {
@@ -101,6 +125,9 @@ impl ErrorTable {
             .join(", ");
         let create = format!("CREATE TABLE {} ({columns})", self.qualified_name());
         self.as_owner("creating", || spi::execute(&create, &[]));
+        let table = self.find().or_raise().expect("the table was just created");
+        names::make_private(table);
+        give_replica_identity(table);
     }
 
     /// Hands the table from `former_owner` to the foreign table's new owner, with the caller's own

@@ -1,19 +1,20 @@
 //! Greenplum's error log: a file in the data directory, which no rollback touches.
 //!
-//! Sessions append whole lines with one call each, and so need no lock. A line is a record with
-//! its line feeds escaped; one that a crash has cut off spoils no other.
+//! Sessions append whole lines with one call each, and so need no lock. A line is its format's
+//! version and a record with its line feeds escaped; one that a crash has cut off spoils no other.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use bucket_engine::Notice;
 use bucket_engine::definition::LogErrors;
+use bucket_engine::{Error, Notice};
 
 use super::bad_row::Entry;
+use super::log_folders::{LogKind, unless_missing};
 use crate::fdw::spool::{Fields, Record, checked};
 use crate::pg::datum::Timestamp;
-use crate::pg::error::notify;
+use crate::pg::error::{notify, raise};
 use crate::pg::relation::Relation;
 use crate::pg::{Oid, names, text, wait};
 
@@ -21,35 +22,9 @@ const BUFFER_BYTES: usize = 256 << 10;
 const ESCAPE: u8 = 0x1B;
 /// Turns an escaped byte into a letter or sign, and back.
 const FLIP: u8 = 0x40;
-
-/// The normal log belongs to a table; the persistent one to a schema and a name.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum LogKind {
-    Normal,
-    Persistent,
-}
-
-impl LogKind {
-    /// Removes this kind of log for every table of one database, or of all.
-    pub fn remove_all(self, database: Option<Oid>) {
-        let folder = self.folder(database);
-        checked(
-            "remove",
-            &folder,
-            unless_missing(fs::remove_dir_all(&folder)),
-        );
-    }
-
-    fn folder(self, database: Option<Oid>) -> PathBuf {
-        let root = Path::new("bucket_fdw").join(match self {
-            Self::Normal => "error_log",
-            Self::Persistent => "persistent_error_log",
-        });
-        database.map_or(root.clone(), |database| {
-            root.join(database.to_u32().to_string())
-        })
-    }
-}
+/// No escaped record starts with these, so a line without them is 0.1.0's, and of version 1.
+const BEFORE_VERSION: [u8; 2] = [ESCAPE, b'v'];
+const VERSION: u8 = b'1';
 
 pub struct LogFile(PathBuf);
 
@@ -85,7 +60,7 @@ impl LogFile {
     }
 
     fn named(kind: LogKind, name: &str) -> Self {
-        Self(kind.folder(Some(names::current_database())).join(name))
+        Self(kind.own_folder().join(name))
     }
 
     pub fn exists(&self) -> bool {
@@ -111,7 +86,7 @@ impl LogFile {
             && line.pop() == Some(b'\n')
         {
             wait::check_for_interrupts();
-            match parse(&unescape(&line)) {
+            match parse(&unescape(without_version(&line))) {
                 Some(logged) => each(logged),
                 None if line.is_empty() => {}
                 None => notify(&Notice::warning("skipped a damaged entry of the error log")),
@@ -130,10 +105,17 @@ impl LogFile {
     }
 }
 
-fn unless_missing<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
-    match outcome {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
+fn without_version(line: &[u8]) -> &[u8] {
+    match line.strip_prefix(&BEFORE_VERSION) {
+        Some([VERSION, record @ ..]) => record,
+        Some([version, ..]) => raise(
+            Error::unsupported(format!(
+                "the error log has entries of format version {}, which a later bucket_fdw wrote",
+                version.escape_ascii()
+            ))
+            .with_hint("Read it with that version, or truncate it."),
+        ),
+        _ => line,
     }
 }
 
@@ -180,6 +162,8 @@ impl LogWriter {
             // Ends whatever a crash left.
             self.lines.push(b'\n');
         }
+        self.lines.extend(BEFORE_VERSION);
+        self.lines.push(VERSION);
         for byte in record.0 {
             match byte {
                 b'\n' | ESCAPE => self.lines.extend([ESCAPE, byte ^ FLIP]),

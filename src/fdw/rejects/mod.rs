@@ -5,12 +5,13 @@ pub mod error_table;
 pub mod greenplum_log;
 mod hints;
 mod limit;
+pub mod log_folders;
 mod pending;
 mod query;
 
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use bucket_engine::Notice;
 use bucket_engine::definition::{Format, TableDefinition};
@@ -57,6 +58,9 @@ pub struct Rejects {
 impl Rejects {
     /// Only the scan of a query logs its bad rows.
     pub fn new(relation: &Relation, table: &Arc<TableDefinition>, query: Option<QueryId>) -> Self {
+        // The dropped database may have been the only one that kept logs.
+        static SWEPT: Once = Once::new();
+        SWEPT.call_once_force(|_| log_folders::sweep());
         let began = transaction::statement_start();
         let pending = query
             .and(table.rejects.log_into.as_ref())

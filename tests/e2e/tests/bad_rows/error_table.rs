@@ -67,6 +67,18 @@ fn a_fitting_table_is_reused_with_its_defaults_and_triggers() {
 }
 
 #[test]
+fn a_published_one_can_be_edited() {
+    let t = with_table("x\n", LOGGING);
+    t.run(
+        "CREATE PUBLICATION everything FOR ALL TABLES; TABLE t;
+         CREATE TABLE mine (LIKE err); ALTER FOREIGN TABLE t OPTIONS (SET log_into 'mine'); TABLE t",
+    );
+    for table in ["err", "mine"] {
+        assert_eq!(t.run(&format!("DELETE FROM {table}")), 1);
+    }
+}
+
+#[test]
 fn any_other_relation_is_refused() {
     let t = with_table("1\n", LOGGING);
     t.run(

@@ -111,6 +111,48 @@ fn an_entry_that_a_crash_cut_off_spoils_no_other() {
 }
 
 #[test]
+fn an_entry_of_a_later_format_is_refused() {
+    let t = with_table("x\n", NORMAL);
+    t.run("TABLE t");
+    let path = t.value("SELECT format('bucket_fdw/error_log/%s/%s', oid, 't'::regclass::oid) FROM pg_database WHERE datname = current_database()");
+    let mut log = std::fs::read(t.cluster().data_folder().join(&path)).unwrap();
+    assert_eq!(log[..4], *b"\n\x1bv1");
+    log[3] = b'2';
+    t.cluster().write_file(&path, &log).unwrap();
+    t.error(READ).is("0A000").has("version 2");
+}
+
+#[test]
+fn the_logs_of_a_dropped_database_are_removed_and_never_anothers() {
+    let t = Setup::default()
+        .cluster(start_cluster(ClusterOptions::default()))
+        .start();
+    t.put("in/a.csv", "x\n");
+    t.table("t", "id int", "in/", PERSISTENT);
+    t.table("u", "id int", "in/", NORMAL);
+    t.table("plain", "id int", "in/", "reject_limit '1'");
+    let create = format!(
+        "CREATE DATABASE short OID 900000 STRATEGY file_copy;\n\\connect short\n{}RESET search_path;",
+        String::from_utf8(t.pg_dump(&[])).unwrap()
+    );
+    let count =
+        format!("\\pset tuples_only\nSELECT 'logged', count(*) FROM ({READ_PERSISTENT}) l;");
+    let logged = |script: String, rows: u32| {
+        let printed = t.psql(format!("{script}\n{count}"));
+        let last = printed.split_whitespace().last();
+        assert_eq!(last, Some(rows.to_string().as_str()));
+    };
+    logged(format!("{create} TABLE t; TABLE u;"), 1);
+    logged(format!("DROP DATABASE short; {create}"), 0);
+    logged("\\connect short\nTABLE t; TABLE u;".to_owned(), 1);
+
+    t.run("DROP DATABASE short");
+    t.connect().run("TABLE plain");
+    let files = bucket_rig::folders::files_below(&t.cluster().data_folder().join("bucket_fdw"));
+    assert!(files.is_empty(), "{files:?}");
+}
+
+#[test]
 fn reading_needs_select_and_truncating_needs_truncate() {
     for (options, kind) in [(NORMAL, ""), (PERSISTENT, "persistent_")] {
         let t = with_table("x\n", options);

@@ -45,6 +45,26 @@ fn a_table_created_on_need_belongs_to_the_owner() {
 }
 
 #[test]
+fn it_has_no_grants_whatever_the_default_privileges() {
+    let (t, owner) = owned();
+    let reader = t.lake_user("reader");
+    owner.run(&format!(
+        "ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC, {}",
+        reader.user()
+    ));
+    for creates in [
+        "ALTER FOREIGN TABLE t OPTIONS (SET reject_limit '1')",
+        "TABLE t LIMIT 1",
+        "TABLE t",
+    ] {
+        t.run("DROP TABLE err");
+        let _ = t.try_run(creates);
+        reader.error("TABLE err").is("42501");
+        owner.run("TABLE err");
+    }
+}
+
+#[test]
 fn the_owners_trigger_runs_as_the_owner_and_restricted() {
     let (t, owner) = owned();
     owner.run("CREATE FUNCTION try() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN

@@ -1,10 +1,8 @@
-//! The ledger as a table: its rows, its name, `forget()`, and what happens to it and its target.
+//! The ledger as a table: its rows, its name and `forget()`.
 
 use bucket_e2e::*;
 
-use crate::{LOAD, feed, ids};
-
-const STATUSES: &str = "SELECT string_agg(status, ',') FROM bucket_fdw.load('source', 'target')";
+use crate::{LOAD, STATUSES, feed, ids, statuses};
 
 #[test]
 fn it_is_the_history_of_runs() {
@@ -49,35 +47,18 @@ fn it_survives_dump_and_restore() {
 }
 
 #[test]
-fn it_follows_a_target_that_is_renamed_or_moved() {
+fn a_load_touches_no_other_targets_ledger() {
     let t = feed(Fixture::new());
-    t.run(&format!("{LOAD}; CREATE SCHEMA old; ALTER TABLE target RENAME TO former; ALTER TABLE former SET SCHEMA old"));
-    let former = STATUSES.replace("'target'", "'old.former'");
-    assert_eq!(t.value(&former), "skipped,skipped");
-    t.run("CREATE TABLE target (id int, name text)");
+    t.run(
+        "CREATE TABLE other (LIKE target); CREATE TABLE dropped (LIKE target);
+         SELECT bucket_fdw.load('source', 'other'), bucket_fdw.load('source', 'dropped'); DROP TABLE dropped",
+    );
+    let holder = t.connect();
+    holder.run("BEGIN; LOCK other, other_loads, dropped_loads");
     assert_eq!(t.value(STATUSES), "loaded,loaded");
-    assert_eq!(t.value("SELECT bucket_fdw.forget('target')"), "2");
-    assert_eq!(t.value(&former), "skipped,skipped");
-}
-
-#[test]
-fn a_new_table_of_the_same_name_loads_everything_only_if_it_is_empty() {
-    let t = feed(Fixture::new());
-    t.run(&format!(
-        "{LOAD}; DROP TABLE target; CREATE TABLE target (id int, name text)"
-    ));
-    assert_eq!(t.value(STATUSES), "loaded,loaded");
-    t.run("CREATE TABLE rebuilt AS TABLE target; DROP TABLE target; ALTER TABLE rebuilt RENAME TO target");
-    let hint = t.error(LOAD).is("55000").hint.clone();
-    let update = hint
-        .split_once("run ")
-        .unwrap()
-        .1
-        .split_once(". If not")
-        .unwrap()
-        .0;
-    t.run(update);
-    assert_eq!(t.value(STATUSES), "skipped,skipped");
+    t.run("ALTER TABLE target RENAME TO renamed");
+    assert_eq!(statuses(&t, "renamed"), "skipped,skipped");
+    assert_eq!(t.value("SELECT bucket_fdw.forget('renamed')"), "2");
 }
 
 #[test]
@@ -100,22 +81,6 @@ fn long_and_odd_names_get_ledgers_of_their_own() {
         t.value("SELECT count(*) FROM pg_tables WHERE tablename LIKE '%loads'"),
         "3"
     );
-}
-
-#[test]
-fn it_lasts_as_its_target_does() {
-    let t = feed(Fixture::new());
-    let persistence = "SELECT relpersistence FROM pg_class WHERE oid = 'target_loads'::regclass";
-    t.run(&format!("ALTER TABLE target SET UNLOGGED; {LOAD}"));
-    assert_eq!(t.value(persistence), "u");
-    t.run(&format!("ALTER TABLE target SET LOGGED; {LOAD}"));
-    assert_eq!(t.value(persistence), "p");
-    t.run("CREATE TEMPORARY TABLE target (id int, name text)");
-    assert_eq!(
-        [t.value(STATUSES), t.value(STATUSES)],
-        ["loaded,loaded", "skipped,skipped"]
-    );
-    assert_eq!(t.value(persistence), "t");
 }
 
 #[test]
@@ -170,50 +135,6 @@ fn keys_in_any_script_work_in_another_encoding() {
         t.value("SELECT bucket_fdw.forget('target', 'in/été ''x''.csv')"),
         "1"
     );
-}
-
-#[test]
-fn the_partitions_decide_whether_it_is_logged() {
-    let t = feed(Fixture::new());
-    let persistence = "SELECT relpersistence FROM pg_class WHERE oid = 'target_loads'::regclass";
-    let misleading = if t.major() < 18 { "UNLOGGED" } else { "" };
-    t.run(&format!(
-        "DROP TABLE target; CREATE {misleading} TABLE target (id int, name text) PARTITION BY LIST (id);
-         CREATE UNLOGGED TABLE one PARTITION OF target FOR VALUES IN (1);
-         CREATE TABLE rest PARTITION OF target DEFAULT; {LOAD}"
-    ));
-    assert_eq!(t.value(persistence), "p");
-    t.run(&format!("ALTER TABLE rest SET UNLOGGED; {LOAD}"));
-    assert_eq!(t.value(persistence), "u");
-}
-
-#[test]
-fn a_moved_target_with_a_new_owner_does_not_load_again() {
-    let t = feed(Fixture::new());
-    let heir = t.role("heir");
-    let give = |table: &str| t.run(&format!("ALTER TABLE {table} OWNER TO {}", heir.user()));
-    t.run(&format!("{LOAD}; ALTER TABLE target RENAME TO moved"));
-    give("moved");
-    let load = STATUSES.replace("'target'", "'moved'");
-    t.error(&load).is("42809").has("public.target_loads");
-    give("target_loads");
-    assert_eq!(t.value(&load), "skipped,skipped");
-}
-
-#[test]
-fn the_history_of_a_dropped_target_names_no_oid_that_a_restore_could_reuse() {
-    let t = feed(Fixture::new());
-    t.run(LOAD);
-    for _ in 0..2 {
-        t.run("DROP TABLE target; CREATE TABLE target (id int, name text)");
-        assert_eq!(t.value(STATUSES), "loaded,loaded");
-    }
-    let restored = Setup::default().bucket_of(&t).without_extension().start();
-    restored.psql(t.pg_dump(&[]));
-    let history =
-        "SELECT target, version FROM target_loads WHERE key = 'in/a.csv' ORDER BY loaded_at";
-    assert_eq!(restored.lines(history), ["-|1", "-|2", "target|1"]);
-    assert_eq!(restored.value(STATUSES), "skipped,skipped");
 }
 
 #[test]

@@ -1,5 +1,6 @@
-//! `preview()`, `describe()`, `IMPORT FOREIGN SCHEMA`, `load()` and `forget()`.
+//! `preview()`, `describe()`, `IMPORT FOREIGN SCHEMA`, `load()` and its ledger.
 
+mod crashes;
 mod describe;
 mod doubts;
 mod formats;
@@ -7,7 +8,10 @@ mod import;
 mod ledger;
 mod once;
 mod privileges;
+mod replica;
+mod replication;
 mod saved_files;
+mod succession;
 mod targets;
 
 use bucket_e2e::*;
@@ -15,6 +19,16 @@ use bucket_e2e::*;
 /// Loads `source` into `target`, and gives each object's key, status and counts.
 const LOAD: &str =
     "SELECT key, status, rows_loaded, rows_rejected FROM bucket_fdw.load('source', 'target')";
+
+const STATUSES: &str = "SELECT string_agg(status, ',') FROM bucket_fdw.load('source', 'target')";
+
+const CREATE_LEDGER: &str = "SELECT bucket_fdw.create_ledger('target')";
+
+/// [`STATUSES`] for another target.
+#[track_caller]
+fn statuses(t: &Session, target: &str) -> String {
+    t.value(&STATUSES.replace("'target'", &format!("'{target}'")))
+}
 
 /// Two objects with three rows, the foreign table `source` on them, and an empty `target`.
 fn feed(t: Fixture) -> Fixture {

@@ -2,7 +2,7 @@
 
 use bucket_e2e::*;
 
-use crate::{LOAD, feed, ids};
+use crate::{CREATE_LEDGER, LOAD, feed, ids};
 
 const FORGET: &str = "SELECT bucket_fdw.forget('target')";
 
@@ -30,6 +30,46 @@ fn load_needs_select_and_insert_even_with_nothing_to_load() {
     user.error(LOAD).is("42501").has("source");
     grant("INSERT ON target");
     assert_eq!(user.value(FORGET), "2");
+}
+
+#[test]
+fn create_ledger_is_for_the_targets_owner() {
+    let t = feed(Fixture::new());
+    let user = t.role("user");
+    t.run("GRANT ALL ON target TO PUBLIC; CREATE SEQUENCE counter");
+    user.error(CREATE_LEDGER).is("42501").has("must be owner");
+    t.run(&format!("ALTER TABLE target OWNER TO {}", user.user()));
+    user.run(&format!(
+        "{CREATE_LEDGER}; GRANT SELECT ON target_loads TO PUBLIC"
+    ));
+    t.error("SELECT bucket_fdw.create_ledger('counter')")
+        .is("42809");
+    t.error("SELECT bucket_fdw.create_ledger(NULL)").is("22004");
+}
+
+#[test]
+fn a_ledger_has_no_grants_whatever_the_default_privileges() {
+    let t = feed(Fixture::new());
+    let (owner, other) = (t.lake_user("owner"), t.role("other"));
+    t.run(&format!(
+        "ALTER TABLE target OWNER TO {owner}; GRANT SELECT ON source TO PUBLIC;
+         ALTER DEFAULT PRIVILEGES FOR ROLE postgres, {owner} GRANT ALL ON TABLES TO PUBLIC, {other};
+         ALTER DEFAULT PRIVILEGES FOR ROLE postgres, {owner} IN SCHEMA public GRANT ALL ON SEQUENCES TO {other};
+         ALTER DEFAULT PRIVILEGES FOR ROLE {owner} REVOKE ALL ON TABLES FROM {owner}",
+        owner = owner.user(),
+        other = other.user()
+    ));
+    for caller in [&*t, &owner] {
+        caller.run(LOAD);
+        for sql in [
+            "TABLE target_loads",
+            "TRUNCATE target_loads",
+            "SELECT setval('target_loads_seal', 1, false)",
+        ] {
+            other.error(sql).is("42501");
+        }
+        t.run("DROP TABLE target_loads; TRUNCATE target");
+    }
 }
 
 #[test]
@@ -82,6 +122,7 @@ fn a_read_only_transaction_can_look_but_not_load() {
     t.run("SET default_transaction_read_only = on");
     t.error(LOAD).is("25006");
     t.error(FORGET).is("25006");
+    t.error(CREATE_LEDGER).is("25006");
     assert_eq!(
         t.lines("SELECT bucket_fdw.preview('lake', 's3://$BUCKET/in/')")
             .len(),

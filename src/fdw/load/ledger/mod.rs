@@ -1,19 +1,27 @@
 //! The rows of a target's ledger: claiming objects, recording their counts, and forgetting them.
 //!
-//! A claim is a row under the primary key `(target, key, bucket, version)`. Of two transactions
+//! A claim is a row under the primary key `(key, bucket, version)`. Of two transactions
 //! that claim an object, the second waits for the first. It then finds the object loaded, or free
 //! again, or at a higher isolation level fails with a serialization error.
 
+mod contents;
+pub mod follow;
+mod link;
+mod lookup;
+mod seal;
+mod table;
+pub mod upgrade;
+
 use bucket_engine::{Error, SqlState};
 
+use self::table::{KEY, as_owner};
 use super::Outcome;
 use super::claim::{Claim, Status};
-use super::ledger_table::{self, as_owner};
 use crate::pg::datum::{ArrayOf, Timestamp, Value};
 use crate::pg::error::raise;
 use crate::pg::memory::MemoryContext;
 use crate::pg::relation::Relation;
-use crate::pg::{roles, spi, transaction};
+use crate::pg::{Oid, roles, spi, text, transaction};
 
 /// A claim that is lost shows the winner in the next round, unless the ledger hides rows.
 const MAX_ROUNDS: usize = 10;
@@ -24,14 +32,18 @@ pub struct Ledger<'a> {
 }
 
 impl<'a> Ledger<'a> {
-    /// Creates it if need be.
+    /// Creates it if need be, unless the target has rows.
     pub fn open(target: &'a Relation) -> Self {
-        let table = ledger_table::open(target);
+        let table = lookup::for_load(target);
         Self { table, target }
     }
 
+    pub(super) fn create(target: &Relation) -> Oid {
+        lookup::for_owner(target).oid
+    }
+
     pub fn find(target: &'a Relation) -> Option<Self> {
-        ledger_table::find(target).map(|table| Self { table, target })
+        lookup::existing(target).map(|table| Self { table, target })
     }
 
     /// Sets each claim's status and version.
@@ -47,13 +59,13 @@ impl<'a> Ledger<'a> {
                    bool_or(old.etag = listed.etag AND (old.etag <> ''
                      OR (old.size, old.last_modified) = (listed.size, listed.last_modified))) AS same
                  FROM ONLY {ledger} old
-                 WHERE old.target::oid = $1 AND old.key = listed.key AND old.bucket = listed.bucket) had
+                 WHERE old.key = listed.key AND old.bucket = listed.bucket AND old.version > 0) had
              ), claimed AS (
                INSERT INTO {ledger} (target, key, bucket, version, url, etag, size, last_modified,
                  rows_loaded, rows_rejected, source, loaded_by, loaded_at)
                SELECT $1, key, bucket, version, url, etag, size, last_modified, 0, 0, $2, $3, $4
                FROM judged WHERE NOT same AND (version = 1 OR $5) ORDER BY place
-               ON CONFLICT (target, key, bucket, version) DO NOTHING
+               ON CONFLICT ({KEY}) DO NOTHING
                RETURNING key, bucket
              )
              SELECT same, version, (key, bucket) IN (SELECT key, bucket FROM claimed)
@@ -125,13 +137,12 @@ impl<'a> Ledger<'a> {
         }
         let sql = format!(
             "UPDATE ONLY {} own SET rows_loaded = done.rows_loaded, rows_rejected = done.rows_rejected
-             FROM unnest($2, $3, $4, $5, $6) AS done (key, bucket, version, rows_loaded, rows_rejected)
-             WHERE own.target::oid = $1 AND own.key = ANY ($2)
+             FROM unnest($1, $2, $3, $4, $5) AS done (key, bucket, version, rows_loaded, rows_rejected)
+             WHERE own.key = ANY ($1)
                AND (own.key, own.bucket, own.version) = (done.key, done.bucket, done.version)",
             self.table.qualified_name()
         );
         let parameters: [&dyn Value; _] = [
-            &self.target.oid,
             &ArrayOf(&read, |outcome| outcome.claim.key.clone()),
             &ArrayOf(&read, |outcome| outcome.claim.bucket.clone()),
             &ArrayOf(&read, |outcome| outcome.claim.version),
@@ -141,13 +152,11 @@ impl<'a> Ledger<'a> {
         self.run(|| spi::execute(&sql, &parameters));
     }
 
-    /// With no key, also what tables that are gone have left in the ledger.
+    /// With no key, also the history of tables that are gone.
     pub fn forget(&self, key: Option<&str>) -> u64 {
         let ledger = self.table.qualified_name();
         let delete = format!(
-            "DELETE FROM ONLY {ledger} own WHERE CASE WHEN $2 IS NULL
-               THEN target::oid = $1 OR NOT EXISTS (SELECT FROM pg_class WHERE oid = own.target::oid)
-               ELSE target::oid = $1 AND $2 IN (key, url) END"
+            "DELETE FROM ONLY {ledger} WHERE $1 IS NULL OR (version > 0 AND $1 IN (key, url))"
         );
         self.run(|| {
             // Waits for the loads that are under way, whose claims rest on the rows that go.
@@ -155,11 +164,17 @@ impl<'a> Ledger<'a> {
                 &format!("LOCK TABLE ONLY {ledger} IN SHARE ROW EXCLUSIVE MODE"),
                 &[],
             );
-            spi::execute(&delete, &[&self.target.oid, &key])
+            spi::execute(&delete, &[&key])
         })
     }
 
     fn run<T>(&self, statements: impl FnOnce() -> T) -> T {
         MemoryContext::new().run(|| as_owner(&self.table, statements))
     }
+}
+
+/// The statement that settles a doubt, for a hint.
+fn create_ledger_call(target: &Relation) -> String {
+    let target = text::quote_literal(&target.qualified_name());
+    format!("SELECT bucket_fdw.create_ledger({target})")
 }

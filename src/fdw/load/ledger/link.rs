@@ -1,0 +1,67 @@
+//! What ties a ledger to its target: a constraint trigger on the ledger that never fires.
+//!
+//! Its `FROM` names the target. PostgreSQL keeps that through a rename, a move, a change of owner,
+//! a dump and `pg_upgrade`, drops it with either table, and lets only a role that may put triggers
+//! on the target make it. So the tie is in the schema, and a ledger's rows mean the same wherever
+//! they are replicated. Their column `target` is for readers.
+
+use bucket_engine::{Error, SqlState};
+
+use crate::pg::error::raise;
+use crate::pg::relation::Relation;
+use crate::pg::{Oid, spi};
+
+const LINK: &str = "bucket_fdw_target";
+/// Puts a subscriber's own OID of the target into the rows that arrive.
+const RELABEL: &str = "bucket_fdw_relabel";
+
+/// It reads only the catalogs, and locks no table.
+pub fn ledger_of(target: Oid) -> Option<Oid> {
+    let sql = "SELECT t.tgrelid::regclass FROM pg_depend d JOIN pg_trigger t ON t.oid = d.objid
+        WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = $1
+          AND d.classid = 'pg_trigger'::regclass AND t.tgname = $2 AND t.tgconstrrelid = $1";
+    let read = |row: &spi::Row| row.get::<Oid>(0).zip(row.get::<String>(0));
+    match &spi::query_as_superuser(sql, &[&target, &LINK], read)[..] {
+        [Some((_, one)), Some((_, other)), ..] => {
+            let message = format!("the target has more than one ledger: {one} and {other}");
+            raise(
+                Error::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message)
+                    .with_hint(format!("Drop the trigger {LINK} from the wrong one.")),
+            )
+        }
+        found => Some(found.first()?.as_ref()?.0),
+    }
+}
+
+/// Whether the table is some target's ledger.
+pub fn exists(table: Oid) -> bool {
+    let sql = "SELECT oid FROM pg_trigger WHERE tgrelid = $1 AND tgname = $2";
+    !spi::find_objects(sql, &[&table, &LINK]).is_empty()
+}
+
+/// The function is a built-in one, so that the link outlives `DROP EXTENSION … CASCADE`.
+pub fn create(ledger: &Relation, target: &Relation) {
+    spi::execute_as_superuser(&format!(
+        "CREATE CONSTRAINT TRIGGER {LINK} AFTER INSERT ON {} FROM {}
+         FOR EACH ROW WHEN (false) EXECUTE FUNCTION suppress_redundant_updates_trigger()",
+        ledger.qualified_name(),
+        target.qualified_name()
+    ));
+    relabel_on_arrival(ledger);
+}
+
+pub fn relabels_on_arrival(ledger: Oid) -> bool {
+    let sql = "SELECT oid FROM pg_trigger WHERE tgrelid = $1 AND tgname = $2 AND tgenabled = 'R'";
+    !spi::find_objects(sql, &[&ledger, &RELABEL]).is_empty()
+}
+
+pub fn relabel_on_arrival(ledger: &Relation) {
+    if !relabels_on_arrival(ledger.oid) {
+        spi::execute_as_superuser(&format!(
+            "CREATE OR REPLACE TRIGGER {RELABEL} BEFORE INSERT OR UPDATE ON {ledger}
+             FOR EACH ROW EXECUTE FUNCTION bucket_fdw.relabel_load();
+             ALTER TABLE {ledger} ENABLE REPLICA TRIGGER {RELABEL}",
+            ledger = ledger.qualified_name()
+        ));
+    }
+}
