@@ -6,6 +6,7 @@ mod demo;
 mod lint;
 mod package;
 mod setup;
+mod snapshot;
 mod test;
 
 use std::process::ExitCode;
@@ -24,7 +25,9 @@ usage: cargo xtask COMMAND [--pg MAJOR|PG_CONFIG] [OPTION...]
   bench     measure against the peers, in the rows whose names hold FILTER, or all
               [--scale 1] [--runs 3] [--profile release] [--chart FILE.svg] [FILTER]
   package   make a .deb and a tarball, and check each on its own
-              [--profile dist] [--out target/package]";
+              [--profile dist] [--out target/package]
+  snapshot  record what a released version stores, for the tests of the upgrade
+              --library FILE VERSION";
 
 fn main() -> ExitCode {
     match run() {
@@ -46,6 +49,7 @@ fn run() -> Result<()> {
         "lint" => lint::run(arguments),
         "bench" => bench::run(arguments),
         "package" => package::run(arguments),
+        "snapshot" => snapshot::run(arguments),
         "" | "help" | "--help" | "-h" => {
             println!("{USAGE}");
             Ok(())

@@ -1,0 +1,71 @@
+//! An updated extension is a fresh one, and the library is safe under the old SQL until then.
+
+use bucket_e2e::*;
+
+use crate::{UPDATE, before_update, status, updated};
+
+/// Every member of the extension, with its definition, grants and comment.
+const MEMBERS: &str = "
+    SELECT pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::name),
+      CASE classid::regclass::text
+        WHEN 'pg_proc' THEN (SELECT concat_ws(' ', pg_get_functiondef(oid), proacl) FROM pg_proc WHERE oid = objid)
+        WHEN 'pg_event_trigger' THEN (SELECT ROW(evtevent, evtfoid::regproc, evtenabled, evttags)::text
+                                      FROM pg_event_trigger WHERE oid = objid)
+        WHEN 'pg_foreign_data_wrapper' THEN (SELECT ROW(fdwhandler::regproc, fdwvalidator::regproc, fdwacl, fdwoptions)::text
+                                             FROM pg_foreign_data_wrapper WHERE oid = objid)
+        WHEN 'pg_class' THEN (SELECT concat_ws(' ', relkind, relacl, reloptions, pg_get_viewdef(oid)) FROM pg_class WHERE oid = objid)
+        WHEN 'pg_type' THEN (SELECT typtype::text FROM pg_type WHERE oid = objid)
+        ELSE 'unknown kind'
+      END
+    FROM pg_depend WHERE deptype = 'e' AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'bucket_fdw')
+    UNION ALL
+    SELECT extversion, obj_description(e.oid, 'pg_extension'), nspacl::text
+    FROM pg_extension e JOIN pg_namespace n ON n.oid = extnamespace WHERE extname = 'bucket_fdw'
+    ORDER BY 1";
+
+#[test]
+fn its_catalog_entries_equal_a_fresh_installs() {
+    let fresh = Fixture::new().lines(MEMBERS);
+    assert!(fresh.len() > 20 && !fresh.concat().contains("unknown kind"));
+    assert_eq!(updated().lines(MEMBERS), fresh);
+}
+
+#[test]
+fn the_functions_keep_their_grants() {
+    let t = before_update(Setup::default());
+    t.run(
+        "REVOKE ALL ON ALL FUNCTIONS IN SCHEMA bucket_fdw FROM PUBLIC;
+         GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA bucket_fdw TO pg_monitor",
+    );
+    let grants =
+        "SELECT proname, proacl FROM pg_proc WHERE pronamespace = 'bucket_fdw'::regnamespace";
+    let before = t.lines(grants);
+    t.run(UPDATE);
+    let after = t.lines(grants);
+    assert_eq!(
+        Vec::from_iter(before.iter().filter(|line| !after.contains(line))),
+        [""; 0]
+    );
+}
+
+#[test]
+fn until_the_update_all_works_but_loading() {
+    let t = before_update(Setup::default());
+    for sql in ["load('feed', 'sales')", "forget('sales')"] {
+        t.error(&format!("SELECT bucket_fdw.{sql}"))
+            .is("55000")
+            .has(UPDATE);
+    }
+    crate::stored::assert_tables_open(&t);
+    crate::stored::assert_logs_open(&t);
+    t.run(
+        "INSERT INTO feed_out VALUES (2);
+         SELECT bucket_fdw.list('lake', 's3://drop/'), bucket_fdw.preview('lake', 's3://drop/orders/a.csv'),
+           bucket_fdw.describe('lake', 's3://drop/orders/a.csv');
+         SELECT bucket_fdw.execute('CREATE EXTERNAL TABLE more (id int) LOCATION (''s3://out/feed/'') FORMAT ''CSV''', 'lake');
+         ALTER FOREIGN TABLE more OPTIONS (ADD reject_limit '1', ADD log_into 'more_err');
+         ALTER TABLE more OWNER TO pg_monitor; DROP FOREIGN TABLE more",
+    );
+    t.run(UPDATE);
+    assert_eq!(status(&t, "sales"), "skipped");
+}

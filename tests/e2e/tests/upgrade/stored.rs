@@ -1,0 +1,60 @@
+//! Table definitions with their keys, error tables, Greenplum's logs and exports.
+
+use bucket_e2e::*;
+
+use crate::{restored, updated};
+
+pub fn assert_tables_open(t: &Fixture) {
+    let rejects = "SELECT filename, rownum, rawrecord, detail, column_name, sqlstate, rawbytes FROM orders_err";
+    let stored = t.lines(rejects);
+    assert_eq!(stored.len(), 3);
+    t.assert_same("TABLE orders_in", "TABLE orders");
+    assert_eq!(t.lines(rejects), [&stored[..], &stored[..]].concat());
+    for format in ["csv", "json", "parquet", "orc"] {
+        t.assert_same(&format!("TABLE {format}_back"), "TABLE exported");
+    }
+}
+
+pub fn assert_logs_open(t: &Fixture) {
+    for (table, kind) in [("logged", ""), ("logged_persistently", "persistent_")] {
+        let log = format!("SELECT * FROM bucket_fdw.gp_read_{kind}error_log('{table}')");
+        t.assert_same(&log, &format!("TABLE {kind}log_as_read"));
+        t.assert_same(&format!("TABLE {table}"), "TABLE orders");
+        assert_eq!(t.lines(&log).len(), 6);
+    }
+}
+
+#[test]
+fn tables_and_exports_read_as_before() {
+    for t in [updated(), restored()] {
+        assert_tables_open(&t);
+        t.run("INSERT INTO csv_out TABLE exported");
+        t.assert_same("TABLE csv_back", "TABLE exported UNION ALL TABLE exported");
+        t.run("DROP FOREIGN TABLE orders_in");
+        let keys = "SELECT count(*) FROM pg_foreign_server WHERE srvname LIKE 'bucket_fdw_keys%'";
+        assert_eq!(t.value(keys), "0");
+    }
+}
+
+#[test]
+fn greenplums_logs_read_and_grow() {
+    assert_logs_open(&updated());
+}
+
+#[test]
+fn error_tables_get_a_replica_identity_and_keep_their_grants() {
+    let from_dump = restored();
+    from_dump
+        .role("user")
+        .error("SELECT bucket_fdw.upgrade_tables()")
+        .is("42501");
+    assert_eq!(from_dump.value("SELECT bucket_fdw.upgrade_tables()"), "0");
+    for t in [updated(), from_dump] {
+        t.run("CREATE PUBLICATION everything FOR ALL TABLES");
+        assert_eq!(t.run("DELETE FROM orders_err WHERE rownum = 5"), 1);
+        assert_eq!(
+            t.value("SET ROLE pg_monitor; SELECT count(*) FROM orders_err"),
+            "2"
+        );
+    }
+}
