@@ -198,19 +198,28 @@ pub fn may_create_triggers(role: Oid, table: Oid) -> bool {
     verdict == pg_sys::AclResult::ACLCHECK_OK
 }
 
+/// Checks no right. It goes by OID, as a schema's owner can make a name mean another table.
+pub fn set_owner(table: Oid, owner: Oid) {
+    // SAFETY: a catalog update by value, as REASSIGN OWNED makes it.
+    unsafe {
+        pg_sys::ATExecChangeOwner(table, owner, true, pg_sys::AccessExclusiveLock as i32);
+        pg_sys::CommandCounterIncrement();
+    }
+}
+
 /// Undoes what default privileges have done to a new table or sequence.
 pub fn make_private(table: Oid) {
-    let statements = spi::query_as_superuser(
-        "SELECT format('REVOKE ALL ON %1$s FROM %2$s; GRANT ALL ON %1$s TO %3$s', oid::regclass,
+    let scripts = spi::query_as_superuser(
+        "SELECT relowner, format('REVOKE ALL ON %1$s FROM %2$s; GRANT ALL ON %1$s TO %3$s', oid::regclass,
            array_to_string('PUBLIC'::text
              || ARRAY(SELECT grantee::regrole::text FROM aclexplode(relacl) WHERE grantee <> 0), ', '),
            relowner::regrole)
          FROM pg_class WHERE oid = $1 AND relacl IS NOT NULL",
         &[&table],
-        |row| row.get::<String>(0),
+        |row| row.get::<Oid>(0).zip(row.get::<String>(1)),
     );
-    for statement in statements.iter().flatten() {
-        spi::execute_as_superuser(statement);
+    for (owner, script) in scripts.into_iter().flatten() {
+        roles::run_as(owner, || spi::execute(&script, &[]));
     }
 }
 

@@ -87,7 +87,7 @@ pub fn find_objects(sql: &str, parameters: &[&dyn Value]) -> Vec<Oid> {
     rows.into_iter().flatten().collect()
 }
 
-/// For DDL that runs no user's code.
+/// For DDL that runs no user's code, and does no harm if a name in it has come to mean another object.
 pub fn execute_as_superuser(sql: &str) {
     roles::run_as(roles::BOOTSTRAP_SUPERUSER, || execute(sql, &[]));
 }

@@ -2,7 +2,7 @@
 
 use super::{link, lookup, seal, table};
 use crate::pg::relation::Relation;
-use crate::pg::{Oid, roles, spi, text};
+use crate::pg::{Oid, names};
 
 /// Only at once: later, the former owner could have left the new one a trigger to run.
 pub fn new_owner(target: Oid, former_owner: impl FnOnce() -> Option<Oid>) {
@@ -10,9 +10,7 @@ pub fn new_owner(target: Oid, former_owner: impl FnOnce() -> Option<Oid>) {
         && let Some(target) = Relation::open(target)
         && Some(ledger.owner) == former_owner()
     {
-        let owner = text::quote_identifier(&roles::name(target.owner));
-        let ledger = ledger.qualified_name();
-        spi::execute_as_superuser(&format!("ALTER TABLE {ledger} OWNER TO {owner}"));
+        names::set_owner(ledger.oid, target.owner);
     }
 }
 

@@ -17,9 +17,11 @@ const RELABEL: &str = "bucket_fdw_relabel";
 
 /// It reads only the catalogs, and locks no table.
 pub fn ledger_of(target: Oid) -> Option<Oid> {
-    let sql = "SELECT t.tgrelid::regclass FROM pg_depend d JOIN pg_trigger t ON t.oid = d.objid
-        WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = $1
-          AND d.classid = 'pg_trigger'::regclass AND t.tgname = $2 AND t.tgconstrrelid = $1";
+    // pg_trigger has no index on the target, but pg_depend has.
+    let sql = "SELECT tgrelid::regclass FROM pg_trigger
+        WHERE tgname = $2 AND tgconstrrelid = $1 AND oid = ANY (ARRAY(
+          SELECT objid FROM pg_depend
+          WHERE refclassid = 'pg_class'::regclass AND refobjid = $1 AND classid = 'pg_trigger'::regclass))";
     let read = |row: &spi::Row| row.get::<Oid>(0).zip(row.get::<String>(0));
     match &spi::query_as_superuser(sql, &[&target, &LINK], read)[..] {
         [Some((_, one)), Some((_, other)), ..] => {
@@ -47,6 +49,10 @@ pub fn create(ledger: &Relation, target: &Relation) {
         ledger.qualified_name(),
         target.qualified_name()
     ));
+    if ledger_of(target.oid) != Some(ledger.oid) {
+        let message = "a schema was renamed while the ledger was being tied to its target";
+        raise(Error::new(SqlState::SERIALIZATION_FAILURE, message));
+    }
     relabel_on_arrival(ledger);
 }
 

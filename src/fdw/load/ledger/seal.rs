@@ -23,47 +23,53 @@ struct Seal {
     oid: Oid,
     /// Quoted, for SQL.
     name: String,
+    owner: Oid,
 }
 
 impl Seal {
     fn of(ledger: Oid) -> Option<Self> {
-        let sql = "SELECT s.oid::regclass FROM pg_depend d
+        let sql = "SELECT s.oid::regclass, s.relowner FROM pg_depend d
             JOIN pg_attribute a ON (a.attrelid, a.attnum) = (d.refobjid, d.refobjsubid)
             JOIN pg_class s ON s.oid = d.objid AND d.classid = 'pg_class'::regclass
             WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = $1
               AND a.attname = 'target' AND s.relkind = 'S'";
         let read = |row: &spi::Row| {
-            let (oid, name) = (row.get(0)?, row.get(0)?);
-            Some(Self { oid, name })
+            let (oid, name, owner) = (row.get(0)?, row.get(0)?, row.get(1)?);
+            Some(Self { oid, name, owner })
         };
         spi::query_as_superuser(sql, &[&ledger], read).pop()?
     }
 
     fn create(ledger: &Relation) -> Self {
-        let name = text::quote_qualified(&ledger.schema, &names::derived_name(ledger, c"seal"));
-        let script = format!(
-            "CREATE SEQUENCE {name};
-             COMMENT ON SEQUENCE {name} IS 'set while its ledger is known to agree with its target';
-             ALTER SEQUENCE {name} OWNER TO {owner};
-             ALTER SEQUENCE {name} OWNED BY {ledger}.target",
-            owner = text::quote_identifier(&roles::name(ledger.owner)),
-            ledger = ledger.qualified_name()
-        );
+        let own_name = names::derived_name(ledger, c"seal");
+        let name = text::quote_qualified(&ledger.schema, &own_name);
+        let create = format!("CREATE SEQUENCE {name}");
         match names::persistence(ledger.oid) {
             // A restricted operation cannot create it.
-            Persistence::Temporary => drop(spi::execute(&script, &[])),
-            _ => spi::execute_as_superuser(&script),
+            Persistence::Temporary => drop(spi::execute(&create, &[])),
+            _ => spi::execute_as_superuser(&create),
         }
-        let seal = Self::of(ledger.oid).expect("the seal was just created");
-        names::make_private(seal.oid);
+        let oid = names::beside(ledger.oid, &own_name).expect("the seal was just created");
+        let owner = ledger.owner;
+        names::set_owner(oid, owner);
+        names::make_private(oid);
         // Whoever may dump the ledger must be able to dump this too.
-        spi::execute_as_superuser(&format!("GRANT SELECT ON {name} TO PUBLIC"));
+        let script = format!(
+            "ALTER SEQUENCE {name} OWNED BY {}.target; GRANT SELECT ON {name} TO PUBLIC;
+             COMMENT ON SEQUENCE {name} IS 'set while its ledger is known to agree with its target'",
+            ledger.qualified_name()
+        );
+        let seal = Self { oid, name, owner };
+        seal.run(&script);
         seal
     }
 
     fn is_set(&self) -> bool {
-        let sql = format!("SELECT FROM {} WHERE is_called", self.name);
-        !spi::query_as_superuser(&sql, &[], |_| ()).is_empty()
+        self.run(&format!("SELECT FROM {} WHERE is_called", self.name)) > 0
+    }
+
+    fn run(&self, sql: &str) -> u64 {
+        roles::run_as(self.owner, || spi::execute(sql, &[]))
     }
 }
 
@@ -177,10 +183,10 @@ pub fn set(ledger: &Relation, target: &Relation) {
     }
     let name = &seal.name;
     if let Some(change) = change(seal.oid, wanted.seal) {
-        spi::execute_as_superuser(&format!("ALTER SEQUENCE {name} SET {change}"));
+        seal.run(&format!("ALTER SEQUENCE {name} SET {change}"));
     }
     // RESTART makes new storage, which a crash puts back to unset and a rollback discards.
-    spi::execute_as_superuser(&format!(
+    seal.run(&format!(
         "ALTER SEQUENCE {name} RESTART; SELECT setval({}::oid::regclass, 1)",
         seal.oid.to_u32()
     ));

@@ -162,15 +162,13 @@ pub fn create(target: &Relation, name: &str) -> Relation {
     });
     let script = format!(
         "CREATE {kind} TABLE {ledger} ({columns}, PRIMARY KEY ({KEY}));
-         COMMENT ON TABLE {ledger} IS 'the objects that bucket_fdw.load() has loaded';
-         ALTER TABLE {ledger} OWNER TO {owner}",
+         COMMENT ON TABLE {ledger} IS 'the objects that bucket_fdw.load() has loaded'",
         kind = if persistence == Persistence::Unlogged {
             "UNLOGGED"
         } else {
             ""
         },
         columns = columns.join(", "),
-        owner = text::quote_identifier(&roles::name(target.owner)),
     );
     // A restricted operation cannot create a temporary table, and a superuser may have given
     // the owner a table in a schema where it can create none.
@@ -180,8 +178,9 @@ pub fn create(target: &Relation, name: &str) -> Relation {
         _ if roles::is_superuser(caller) => roles::run_as(caller, run),
         _ => roles::run_as(target.owner, run),
     });
-    let ledger = names::beside(target.oid, name).and_then(open);
-    let ledger = ledger.expect("the ledger was just created");
+    let ledger = names::beside(target.oid, name).expect("the ledger was just created");
+    names::set_owner(ledger, target.owner);
+    let ledger = open(ledger).expect("the ledger was just created");
     names::make_private(ledger.oid);
     link::create(&ledger, target);
     ledger
