@@ -11,7 +11,7 @@ const TEST_PACKAGES: [&str; 6] = ["bzip2", "curl", "lz4", "python3-venv", "xz-ut
 
 pub fn run(mut arguments: Arguments) -> Result<()> {
     let postgres = arguments.option("--pg")?;
-    let store = arguments.choice("--store", &["embedded", "minio"])?;
+    let store = arguments.choice("--store", &["embedded", "minio", "seaweedfs"])?;
     let suite = arguments.choice("--suite", &["all", "unit", "e2e"])?;
     let filter = arguments.finish_with_filter()?;
     let pg_config = setup::postgres(postgres)?;
@@ -24,8 +24,10 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
     if suite != "unit" {
         // Fetched now, so that a slow download does not count as a hung test.
         tools::python_with_pyarrow()?;
-        if store == "minio" {
-            tools::minio()?;
+        match store {
+            "minio" => drop(tools::minio()?),
+            "seaweedfs" => drop(tools::seaweedfs()?),
+            _ => {}
         }
         let mut e2e = cargo();
         e2e.args(["test", "--package", "bucket_e2e"])

@@ -3,7 +3,8 @@
 use std::sync::{Arc, LazyLock};
 
 use bucket_rig::process::wait_for;
-use bucket_rig::{Cluster, ClusterOptions, Extension, Installation, Minio, PgConfig};
+use bucket_rig::store::Seaweed;
+use bucket_rig::{Cluster, ClusterOptions, Extension, Installation, Minio, PgConfig, Store};
 
 /// A private copy of PostgreSQL with the extension, which is built first.
 pub fn installation() -> &'static Installation {
@@ -27,14 +28,16 @@ pub(crate) fn shared_cluster() -> Arc<Cluster> {
     CLUSTER.clone()
 }
 
-/// MinIO, if `BUCKET_STORE` asks for it.
-pub(crate) fn shared_minio() -> Option<Arc<Minio>> {
-    static MINIO: LazyLock<Arc<Minio>> = LazyLock::new(|| Arc::new(Minio::start().unwrap()));
-    match std::env::var("BUCKET_STORE").as_deref() {
-        Ok("minio") => Some(MINIO.clone()),
-        Ok("embedded") | Err(_) => None,
-        Ok(other) => panic!("BUCKET_STORE is {other:?}, not \"embedded\" or \"minio\""),
-    }
+/// The server of another program, if `BUCKET_STORE` asks for one.
+pub(crate) fn shared_minio() -> Option<Arc<dyn Store>> {
+    static STORE: LazyLock<Option<Arc<dyn Store>>> =
+        LazyLock::new(|| match std::env::var("BUCKET_STORE").as_deref() {
+            Ok("minio") => Some(Arc::new(Minio::start().unwrap())),
+            Ok("seaweedfs") => Some(Arc::new(Seaweed::start().unwrap())),
+            Ok("embedded") | Err(_) => None,
+            Ok(other) => panic!("BUCKET_STORE is {other:?}, not embedded, minio or seaweedfs"),
+        });
+    STORE.clone()
 }
 
 /// Polls until `condition` holds, for long enough that a loaded machine does not fail the test.

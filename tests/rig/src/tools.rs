@@ -44,6 +44,10 @@ pub fn minio() -> Result<PathBuf> {
     program("minio", &["minio-server"])
 }
 
+pub fn seaweedfs() -> Result<PathBuf> {
+    program("weed", &["seaweedfs"])
+}
+
 pub fn duckdb() -> Result<PathBuf> {
     program(
         "duckdb",

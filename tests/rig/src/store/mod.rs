@@ -1,7 +1,9 @@
-//! The two S3 servers, behind the one client interface that tests use on either.
+//! The S3 servers, behind the one client interface that tests use on any of them.
 
+mod client;
 pub mod embedded;
 mod minio;
+mod seaweed;
 
 use std::sync::LazyLock;
 
@@ -11,11 +13,12 @@ use tokio::runtime::{Builder, Runtime};
 
 pub use embedded::Embedded;
 pub use minio::Minio;
+pub use seaweed::Seaweed;
 
 pub const ACCESS_KEY: &str = "RIGACCESSKEY";
 pub const SECRET_KEY: &str = "rig-secret-key-0123456789";
 
-/// Runs every embedded server and the MinIO client.
+/// Runs every embedded server and the client of the others.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     let runtime = Builder::new_multi_thread()
         .worker_threads(2)

@@ -97,18 +97,35 @@ impl Connection {
                 .collect()
         };
         // Read first, so that a refusal reaches the client instead of breaking its upload.
-        let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
+        let mut body = body.collect().await.map_err(io::Error::other)?.to_bytes();
+        if faults.iter().any(|fault| matches!(fault, Fault::Corrupt)) && !body.is_empty() {
+            body = [&[body[0] ^ 1], &body[1..]].concat().into();
+        }
+        head.extensions.insert(faults.clone());
+        let service = self.service.clone();
+        let mut work = Some(async move {
+            service
+                .call(http::Request::from_parts(head, body.into()))
+                .await
+        });
+        if let Some(work) =
+            work.take_if(|_| faults.iter().any(|fault| matches!(fault, Fault::Defer)))
+        {
+            self.shared
+                .lock()
+                .deferred
+                .push(Box::pin(async { drop(work.await) }));
+        }
         for fault in &faults {
             if let Some(reply) = before_work(fault, &logged).await? {
                 return Ok(reply.map(|text| whole(text.into())));
             }
         }
 
-        head.extensions.insert(faults.clone());
-        let reply = self
-            .service
-            .call(http::Request::from_parts(head, body.into()))
-            .await;
+        let reply = match work {
+            Some(work) => work.await,
+            None => pending().await,
+        };
         let (mut head, body) = reply
             .map_err(|error| io::Error::other(format!("{error:?}")))?
             .into_parts();

@@ -42,6 +42,11 @@ pub enum Fault {
     LoseReply,
     /// Does nothing and never answers.
     Stall,
+    /// Leaves the work to [`super::Embedded::finish_deferred`]. It never answers, unless another
+    /// fault does.
+    Defer,
+    /// Changes a byte of the request's body on its way.
+    Corrupt,
     /// Closes the connection after this many bytes of the body.
     CutAfter(usize),
     /// Goes silent after this many bytes of the body.
@@ -59,6 +64,8 @@ pub enum Fault {
     IgnoreRange,
     IgnoreIfMatch,
     IgnoreIfNoneMatch,
+    /// Stores no header of a new object's.
+    DropMetadata,
     /// Labels the reply `Content-Encoding: gzip`, as for an object stored with that header.
     GzipEncoding,
     /// Sets a header of the reply.

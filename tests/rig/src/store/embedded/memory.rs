@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
+use http::HeaderMap;
 use s3s::crypto::{Checksum, Md5};
 use s3s::dto::{CompletedPart, ETag, ETagCondition};
 use s3s::{S3Result, s3_error};
@@ -64,13 +65,14 @@ impl Bucket {
         }
     }
 
-    pub fn start_upload(&mut self, key: String) -> String {
+    pub fn start_upload(&mut self, key: String, headers: HeaderMap) -> String {
         self.uploads_started += 1;
         let id = format!("upload-{:06}", self.uploads_started);
         self.uploads.insert(
             id.clone(),
             Upload {
                 key,
+                headers,
                 parts: BTreeMap::new(),
             },
         );
@@ -93,22 +95,38 @@ fn precondition_failed() -> s3s::S3Error {
 #[derive(Clone)]
 pub(super) struct Object {
     pub content: Bytes,
+    md5: [u8; 16],
     etag: String,
     pub modified: SystemTime,
+    /// Its content type, metadata and the like.
+    pub headers: HeaderMap,
 }
 
 impl Object {
     pub fn new(content: Bytes) -> Self {
-        let etag = hex(&Md5::checksum(&content));
-        Self::tagged(content, etag)
+        let md5 = Md5::checksum(&content);
+        Self::tagged(content, md5, "")
     }
 
-    fn tagged(content: Bytes, etag: String) -> Self {
+    /// `expected` is a `Content-MD5`.
+    pub fn verify(&self, expected: Option<&str>) -> S3Result<()> {
+        const DIGITS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+        let digit = |at| DIGITS[(u128::from_be_bytes(self.md5) << (6 * at) >> 122) as usize];
+        let base64 = (0..22).map(digit).chain(*b"==");
+        match expected.is_none_or(|expected| expected.bytes().eq(base64)) {
+            true => Ok(()),
+            false => Err(s3_error!(BadDigest, "The Content-MD5 does not match.")),
+        }
+    }
+
+    fn tagged(content: Bytes, md5: [u8; 16], suffix: &str) -> Self {
         // Headers carry whole seconds, and a listing must agree with them.
         let seconds = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         Self {
             content,
-            etag,
+            md5,
+            etag: hex(&md5) + suffix,
+            headers: HeaderMap::new(),
             modified: UNIX_EPOCH + Duration::from_secs(seconds),
         }
     }
@@ -127,6 +145,7 @@ impl Object {
 
 pub(super) struct Upload {
     pub key: String,
+    headers: HeaderMap,
     pub parts: BTreeMap<i32, Object>,
 }
 
@@ -144,7 +163,7 @@ impl Upload {
                 "The parts are not in ascending order."
             ));
         }
-        let (mut content, mut etags) = (Vec::new(), String::new());
+        let (mut content, mut md5s) = (Vec::new(), Vec::new());
         for (index, entry) in listed.iter().enumerate() {
             let part = (entry.part_number.and_then(|number| self.parts.get(&number)))
                 .filter(|part| {
@@ -161,9 +180,12 @@ impl Upload {
                 ));
             }
             content.extend_from_slice(&part.content);
-            etags += &part.etag;
+            md5s.extend(part.md5);
         }
-        let etag = format!("{}-{}", hex(&Md5::checksum(etags.as_bytes())), listed.len());
-        Ok(Object::tagged(content.into(), etag))
+        let suffix = format!("-{}", listed.len());
+        Ok(Object {
+            headers: self.headers.clone(),
+            ..Object::tagged(content.into(), Md5::checksum(&md5s), &suffix)
+        })
     }
 }

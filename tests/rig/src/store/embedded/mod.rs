@@ -18,6 +18,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use tokio::task::JoinHandle;
 
 use super::{ACCESS_KEY, RUNTIME, SECRET_KEY, Store};
@@ -34,6 +35,7 @@ struct State {
     log: Vec<Request>,
     script: Vec<Scripted>,
     connections: usize,
+    deferred: Vec<BoxFuture<'static, ()>>,
 }
 
 #[derive(Clone, Default)]
@@ -77,6 +79,11 @@ impl Embedded {
     /// Serves HTTPS with a certificate that holds only these names.
     pub fn start_https_as(names: &[&str]) -> Result<Self> {
         Self::listen(Some(tls::Identity::new(names)?))
+    }
+
+    /// Serves HTTPS with a certificate as `openssl req -x509` makes them, valid until `year`.
+    pub fn start_self_signed(name: &str, year: i32) -> Result<Self> {
+        Self::listen(Some(tls::Identity::self_signed(name, year)?))
     }
 
     fn listen(identity: Option<tls::Identity>) -> Result<Self> {
@@ -159,6 +166,14 @@ impl Embedded {
         hook: impl Fn(&Request) + Send + Sync + 'static,
     ) -> Scripted {
         self.fault(rule, Fault::Hook(Arc::new(hook)))
+    }
+
+    /// Carries out the requests that [`Fault::Defer`] has struck, in their order.
+    pub fn finish_deferred(&self) {
+        let deferred = std::mem::take(&mut self.shared.lock().deferred);
+        for work in deferred {
+            RUNTIME.block_on(RUNTIME.spawn(work)).unwrap();
+        }
     }
 
     /// Removes every fault, gate and hook. Requests that are already held stay so.

@@ -1,14 +1,14 @@
 //! The S3 operations that the server knows.
 
-use bytes::Bytes;
+use http::HeaderMap;
 use http_body_util::BodyExt;
 use s3s::dto::{
     AbortMultipartUploadInput, AbortMultipartUploadOutput, CompleteMultipartUploadInput,
     CompleteMultipartUploadOutput, CreateMultipartUploadInput, CreateMultipartUploadOutput,
     DeleteObjectInput, DeleteObjectOutput, ETagCondition, GetObjectInput, GetObjectOutput,
     HeadObjectInput, HeadObjectOutput, ListMultipartUploadsInput, ListMultipartUploadsOutput,
-    ListObjectsV2Input, ListObjectsV2Output, MultipartUpload, PutObjectInput, PutObjectOutput,
-    StreamingBlob, UploadPartInput, UploadPartOutput,
+    ListObjectsV2Input, ListObjectsV2Output, ListPartsInput, ListPartsOutput, MultipartUpload,
+    Part, PutObjectInput, PutObjectOutput, StreamingBlob, UploadPartInput, UploadPartOutput,
 };
 use s3s::{Body, S3, S3Request, S3Response, S3Result, s3_error};
 
@@ -47,13 +47,27 @@ impl Faults {
     }
 }
 
-async fn receive(body: Option<StreamingBlob>) -> S3Result<Object> {
-    let Some(body) = body else {
-        return Ok(Object::new(Bytes::new()));
+/// The headers of a request that stay with its object.
+fn kept_headers<T>(request: &S3Request<T>) -> HeaderMap {
+    let mut faults = request.extensions.get::<Vec<Fault>>().into_iter().flatten();
+    let keeps = !faults.any(|fault| matches!(fault, Fault::DropMetadata));
+    let is_kept = |name: &str| {
+        name.starts_with("x-amz-meta-")
+            || matches!(name, "cache-control" | "content-encoding" | "content-type")
     };
-    let body = Body::from(body).collect().await;
+    (request
+        .headers
+        .iter()
+        .filter(|(name, _)| keeps && is_kept(name.as_str())))
+    .map(|(name, value)| (name.clone(), value.clone()))
+    .collect()
+}
+
+async fn receive(body: Option<StreamingBlob>, md5: Option<&str>) -> S3Result<Object> {
+    let body = body.map_or_else(Body::empty, Body::from).collect().await;
     let body = body.map_err(|error| s3_error!(BadDigest, "{error}"))?;
-    Ok(tokio::task::block_in_place(|| Object::new(body.to_bytes())))
+    let object = tokio::task::block_in_place(|| Object::new(body.to_bytes()));
+    object.verify(md5).map(|()| object)
 }
 
 #[async_trait::async_trait]
@@ -75,12 +89,13 @@ impl S3 for Operations {
         let mut state = self.0.lock();
         let bucket = state.memory.bucket(&input.bucket)?;
         let object = bucket.object(&input.key, faults.if_match(&input.if_match))?;
-        Ok(S3Response::new(HeadObjectOutput {
+        let output = HeadObjectOutput {
             content_length: Some(object.content.len() as i64),
             e_tag: object.etag(),
             last_modified: Some(object.modified.into()),
             ..Default::default()
-        }))
+        };
+        Ok(S3Response::with_headers(output, object.headers.clone()))
     }
 
     async fn get_object(&self, request: S3Request<GetObjectInput>) -> Reply<GetObjectOutput> {
@@ -106,19 +121,22 @@ impl S3 for Operations {
         let content = object
             .content
             .slice(range.start as usize..range.end as usize);
-        Ok(S3Response::new(GetObjectOutput {
+        let output = GetObjectOutput {
             content_length: Some(content.len() as i64),
             content_range,
             body: Some(Body::from(content).into()),
             e_tag: object.etag(),
             last_modified: Some(object.modified.into()),
             ..Default::default()
-        }))
+        };
+        Ok(S3Response::with_headers(output, object.headers.clone()))
     }
 
     async fn put_object(&self, request: S3Request<PutObjectInput>) -> Reply<PutObjectOutput> {
+        let headers = kept_headers(&request);
         let (input, faults) = Faults::split(request);
-        let object = receive(input.body).await?;
+        let mut object = receive(input.body, input.content_md5.as_deref()).await?;
+        object.headers = headers;
         let e_tag = object.etag();
         let mut state = self.0.lock();
         let bucket = state.memory.bucket(&input.bucket)?;
@@ -138,13 +156,11 @@ impl S3 for Operations {
         &self,
         request: S3Request<DeleteObjectInput>,
     ) -> Reply<DeleteObjectOutput> {
-        let input = request.input;
-        self.0
-            .lock()
-            .memory
-            .bucket(&input.bucket)?
-            .objects
-            .remove(&input.key);
+        let (input, faults) = Faults::split(request);
+        let mut state = self.0.lock();
+        let bucket = state.memory.bucket(&input.bucket)?;
+        bucket.may_write(&input.key, faults.if_match(&input.if_match), None)?;
+        bucket.objects.remove(&input.key);
         Ok(S3Response::new(DeleteObjectOutput::default()))
     }
 
@@ -152,13 +168,13 @@ impl S3 for Operations {
         &self,
         request: S3Request<CreateMultipartUploadInput>,
     ) -> Reply<CreateMultipartUploadOutput> {
-        let input = request.input;
+        let (headers, input) = (kept_headers(&request), request.input);
         let id = self
             .0
             .lock()
             .memory
             .bucket(&input.bucket)?
-            .start_upload(input.key.clone());
+            .start_upload(input.key.clone(), headers);
         Ok(S3Response::new(CreateMultipartUploadOutput {
             bucket: Some(input.bucket),
             key: Some(input.key),
@@ -175,7 +191,7 @@ impl S3 for Operations {
                 "Part numbers run from 1 to 10000."
             ));
         }
-        let part = receive(input.body).await?;
+        let part = receive(input.body, input.content_md5.as_deref()).await?;
         let e_tag = part.etag();
         let mut state = self.0.lock();
         let upload = state
@@ -200,14 +216,15 @@ impl S3 for Operations {
             .unwrap_or_default();
         let mut state = self.0.lock();
         let bucket = state.memory.bucket(&input.bucket)?;
-        let object = bucket
-            .upload(&input.key, &input.upload_id)?
-            .assemble(&parts)?;
+        // As on MinIO, a repeat fails by its condition before its upload is missed.
         bucket.may_write(
             &input.key,
             faults.if_match(&input.if_match),
             faults.if_none_match(&input.if_none_match),
         )?;
+        let object = bucket
+            .upload(&input.key, &input.upload_id)?
+            .assemble(&parts)?;
         let e_tag = object.etag();
         bucket.uploads.remove(&input.upload_id);
         bucket.objects.insert(input.key.clone(), object);
@@ -229,6 +246,23 @@ impl S3 for Operations {
         bucket.upload(&input.key, &input.upload_id)?;
         bucket.uploads.remove(&input.upload_id);
         Ok(S3Response::new(AbortMultipartUploadOutput::default()))
+    }
+
+    async fn list_parts(&self, request: S3Request<ListPartsInput>) -> Reply<ListPartsOutput> {
+        let input = request.input;
+        let mut state = self.0.lock();
+        let upload = state
+            .memory
+            .bucket(&input.bucket)?
+            .upload(&input.key, &input.upload_id)?;
+        let parts = upload.parts.keys().map(|&number| Part {
+            part_number: Some(number),
+            ..Default::default()
+        });
+        Ok(S3Response::new(ListPartsOutput {
+            parts: Some(parts.collect()),
+            ..Default::default()
+        }))
     }
 
     async fn list_multipart_uploads(
