@@ -1,7 +1,7 @@
 //! A foreign table as a statement uses it: its definition, its server, and whose credentials.
 
 use bucket_engine::definition::{
-    Column, Credentials, InlineKeys, ServerDefinition, TableDefinition,
+    Column, Credentials, Endpoint, InlineKeys, ServerDefinition, TableDefinition,
 };
 use bucket_engine::store::{Object, Store};
 use bucket_engine::{Error, SqlState};
@@ -9,7 +9,7 @@ use bucket_engine::{Error, SqlState};
 use super::keys;
 use crate::pg::clock::StatementClock;
 use crate::pg::error::{OrRaise, notify, raise};
-use crate::pg::foreign::{Options, Server};
+use crate::pg::foreign::{self, Mapping, Options, Server};
 use crate::pg::relation::Relation;
 use crate::pg::{Oid, charsets, roles, text};
 
@@ -53,21 +53,84 @@ impl Table {
     /// With the table's own keys, or else those of the mapping for `user`. Sends no request.
     pub fn store(&self, user: Oid) -> Store {
         let server = ServerDefinition::parse(&self.server.options).or_raise();
-        let credentials = match &self.own_keys {
-            Some(own) => Credentials::Keys(keys::resolve(own, self.owner)),
-            None => mapped_credentials(&self.server, user),
-        };
+        let (credentials, is_guest) = self.credentials(user);
         let table = &self.definition;
         if let Some(warning) = server.check_tls(table, self.own_keys.is_some()).or_raise() {
             notify(&warning);
         }
-        Store::new(
+        let store = Store::new(
             &server,
             &credentials,
             table.region.as_deref(),
             table.encrypt,
         )
-        .or_raise()
+        .or_raise();
+        store.authorize(&server, &credentials, is_guest).or_raise();
+        store
+    }
+
+    /// With whether they are PUBLIC's, on a server that the table's owner does not own.
+    fn credentials(&self, user: Oid) -> (Credentials, bool) {
+        if let Some(own) = &self.own_keys {
+            return (Credentials::Keys(keys::resolve(own, self.owner)), false);
+        }
+        let mapping = self.server.mapping(user);
+        let is_guest = mapping.as_ref().is_some_and(|mapping| mapping.is_public)
+            && !roles::has_privileges_of(self.owner.unwrap_or(user), self.server.owner);
+        (mapped_credentials(&self.server, user, mapping), is_guest)
+    }
+}
+
+/// Where a table's credentials came from, to look them up again at the commit.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Grant {
+    table: Oid,
+    user: Oid,
+    mapping: Option<Oid>,
+    route: Route,
+}
+
+/// What decides who gets to see the credentials.
+type Route = (Option<Endpoint>, Vec<String>, Option<bool>, Option<bool>);
+
+impl Grant {
+    pub fn new(relation: &Relation, table: &Table, user: Oid) -> Self {
+        let server = ServerDefinition::parse(&table.server.options).or_raise();
+        Self {
+            table: relation.oid,
+            user,
+            mapping: (table.server.mapping(user))
+                .filter(|_| table.own_keys.is_none())
+                .map(|mapping| mapping.oid),
+            route: (
+                server.endpoint,
+                server.allowed_hosts,
+                server.encrypt,
+                table.definition.encrypt,
+            ),
+        }
+    }
+
+    /// Gives the stores the credentials and limits that hold now, or fails if none do. They keep
+    /// their own if this transaction has dropped the table or the mapping, or if the present ones
+    /// are meant for another host.
+    pub fn renew(&self, stores: &[Store]) {
+        let Some(relation) = Relation::open(self.table) else {
+            return;
+        };
+        let table = Table::define(&relation);
+        let now = Self::new(&relation, &table, self.user);
+        let has_none = now.mapping.is_none() && table.own_keys.is_none();
+        if now.route != self.route
+            || (has_none && self.mapping.is_none_or(foreign::dropped_own_mapping))
+        {
+            return;
+        }
+        let server = ServerDefinition::parse(&table.server.options).or_raise();
+        let (credentials, is_guest) = table.credentials(self.user);
+        for store in stores {
+            store.authorize(&server, &credentials, is_guest).or_raise();
+        }
     }
 }
 
@@ -87,8 +150,8 @@ pub fn open_server(name: &str) -> Server {
     server
 }
 
-fn mapped_credentials(server: &Server, user: Oid) -> Credentials {
-    let Some(options) = server.user_mapping(user) else {
+fn mapped_credentials(server: &Server, user: Oid, mapping: Option<Mapping>) -> Credentials {
+    let Some(Mapping { options, .. }) = mapping else {
         let hint = format!(
             "Run CREATE USER MAPPING FOR {} SERVER {} OPTIONS (access_key '...', secret_access_key '...'), or with OPTIONS (anonymous 'true') for a public bucket.",
             text::quote_identifier(&roles::name(user)),

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::Once;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{pin, ptr};
 
 use pgrx::pg_sys::{self, SubXactEvent, XactEvent};
@@ -10,8 +10,16 @@ use pgrx::pg_sys::{self, SubXactEvent, XactEvent};
 use super::error::{boundary, guard};
 use super::wait::block_on_for;
 
+/// In `TimeoutId`, which pgrx does not bind.
+const STATEMENT_TIMEOUT: c_int = 3;
+
 unsafe extern "C-unwind" {
     fn PreCommit_CheckForSerializationFailure();
+    fn enable_timeout_at(id: c_int, end: pg_sys::TimestampTz);
+    fn disable_timeout(id: c_int, keep_indicator: bool);
+    fn get_timeout_active(id: c_int) -> bool;
+    fn get_timeout_indicator(id: c_int, reset_indicator: bool) -> bool;
+    fn get_timeout_start_time(id: c_int) -> pg_sys::TimestampTz;
 }
 
 /// Greater for each subtransaction that starts later.
@@ -90,6 +98,12 @@ pub fn force_durable() {
     unsafe { pg_sys::ForceSyncCommit() }
 }
 
+/// Makes lookups see what others have committed during this transaction.
+pub fn refresh_catalogs() {
+    // SAFETY: called within a transaction.
+    unsafe { pg_sys::AcceptInvalidationMessages() }
+}
+
 /// Locks a number within this database, until the transaction ends. It shows in `pg_locks` as an
 /// object of `pg_foreign_data_wrapper`, with a sub-identifier that no real one has.
 pub fn lock(key: u64, exclusive: bool) {
@@ -110,8 +124,63 @@ pub fn lock(key: u64, exclusive: bool) {
     }
 }
 
-/// Waits where no error may be raised, giving up with `None` on a cancel or a termination.
-pub fn block_on_until_canceled<T>(future: impl Future<Output = T>) -> Option<T> {
+/// `statement_timeout`, which PostgreSQL stops before it commits, running again until dropped.
+pub struct StatementTimer {
+    pub deadline: Option<Instant>,
+    /// False where a procedure commits, as its statement goes on.
+    was_stopped: bool,
+}
+
+impl StatementTimer {
+    pub fn resume() -> Self {
+        // SAFETY: every backend has registered this timeout, and the calls take plain values.
+        unsafe {
+            let (limit, now) = (
+                i64::from(pg_sys::StatementTimeout) * 1000,
+                pg_sys::GetCurrentTimestamp(),
+            );
+            let (is_active, started) = (
+                get_timeout_active(STATEMENT_TIMEOUT),
+                get_timeout_start_time(STATEMENT_TIMEOUT),
+            );
+            // The setting may be newer than the statement, which then had no timer.
+            let is_current = is_active || started >= pg_sys::GetCurrentTransactionStartTimestamp();
+            let end = limit + if is_current { started } else { now };
+            let was_stopped = limit > 0 && !is_active;
+            if was_stopped {
+                guard(|| enable_timeout_at(STATEMENT_TIMEOUT, end));
+            }
+            let left = Duration::from_micros((end - now).max(0) as u64);
+            Self {
+                deadline: (limit > 0).then(|| Instant::now() + left),
+                was_stopped,
+            }
+        }
+    }
+}
+
+impl Drop for StatementTimer {
+    /// A timeout that has not been served by now comes too late, and must not strike what follows.
+    fn drop(&mut self) {
+        if !self.was_stopped {
+            return;
+        }
+        // SAFETY: as above; neither call raises an error. The timer's handler sets the flag.
+        unsafe {
+            disable_timeout(STATEMENT_TIMEOUT, true);
+            if get_timeout_indicator(STATEMENT_TIMEOUT, true) {
+                (&raw mut pg_sys::QueryCancelPending).write_volatile(0);
+            }
+        }
+    }
+}
+
+/// Waits where no error may be raised. Gives up with `None` on a cancel, on a termination, or
+/// when `is_overdue` says so.
+pub fn block_on_until_canceled<T>(
+    future: impl Future<Output = T>,
+    mut is_overdue: impl FnMut() -> bool,
+) -> Option<T> {
     let mut future = pin::pin!(future);
     // SAFETY: signal handlers set the flags, hence the volatile reads.
     let is_canceled = || unsafe {
@@ -120,7 +189,7 @@ pub fn block_on_until_canceled<T>(future: impl Future<Output = T>) -> Option<T> 
     };
     loop {
         let outcome = block_on_for(Duration::from_millis(50), &mut future);
-        if outcome.is_some() || is_canceled() {
+        if outcome.is_some() || is_canceled() || is_overdue() {
             return outcome;
         }
     }

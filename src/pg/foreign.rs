@@ -68,8 +68,13 @@ impl Server {
         };
     }
 
-    /// The options of the user's mapping, or else of PUBLIC's.
+    /// The options of [`Self::mapping`].
     pub fn user_mapping(&self, user: Oid) -> Option<Options> {
+        self.mapping(user).map(|mapping| mapping.options)
+    }
+
+    /// The user's mapping, or else PUBLIC's.
+    pub fn mapping(&self, user: Oid) -> Option<Mapping> {
         let cache = pg_sys::SysCacheIdentifier::USERMAPPINGUSERSERVER as i32;
         let unused = pg_sys::Datum::from(0);
         // SAFETY: catalog lookups by value; GetUserMapping returns a filled record or throws.
@@ -77,8 +82,47 @@ impl Server {
             let exists = |role: Oid| {
                 pg_sys::SearchSysCacheExists(cache, role.into(), self.oid.into(), unused, unused)
             };
-            (exists(user) || exists(Oid::INVALID))
-                .then(|| options((*pg_sys::GetUserMapping(user, self.oid)).options))
+            let is_public = !exists(user);
+            (!is_public || exists(Oid::INVALID)).then(|| {
+                let mapping = &*pg_sys::GetUserMapping(user, self.oid);
+                Mapping {
+                    oid: mapping.umid,
+                    is_public,
+                    options: options(mapping.options),
+                }
+            })
         }
     }
+}
+
+pub struct Mapping {
+    pub oid: Oid,
+    pub is_public: bool,
+    pub options: Options,
+}
+
+/// Of a user mapping that is gone: whether this transaction dropped it, and so holds its lock.
+pub fn dropped_own_mapping(mapping: Oid) -> bool {
+    // SAFETY: the tag is that of SET_LOCKTAG_OBJECT, and the call does not wait.
+    let outcome = unsafe {
+        let tag = pg_sys::LOCKTAG {
+            locktag_field1: pg_sys::MyDatabaseId.to_u32(),
+            locktag_field2: pg_sys::UserMappingRelationId.to_u32(),
+            locktag_field3: mapping.to_u32(),
+            locktag_field4: 0,
+            locktag_type: pg_sys::LockTagType::LOCKTAG_OBJECT as u8,
+            locktag_lockmethodid: pg_sys::DEFAULT_LOCKMETHOD as u8,
+        };
+        pg_sys::LockAcquire(
+            &raw const tag,
+            pg_sys::AccessExclusiveLock as i32,
+            false,
+            true,
+        )
+    };
+    use pg_sys::LockAcquireResult::{LOCKACQUIRE_ALREADY_CLEAR, LOCKACQUIRE_ALREADY_HELD};
+    matches!(
+        outcome,
+        LOCKACQUIRE_ALREADY_HELD | LOCKACQUIRE_ALREADY_CLEAR
+    )
 }

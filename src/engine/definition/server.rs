@@ -16,9 +16,12 @@ pub struct ServerDefinition {
     pub ca_file: Option<PathBuf>,
     /// `None` allows every location.
     pub allowed_locations: Option<Vec<AllowedLocation>>,
+    /// `None` allows writes wherever reads are.
+    pub writable_locations: Option<Vec<AllowedLocation>>,
     pub allowed_hosts: Vec<String>,
     pub stall_timeout: Duration,
-    pub max_retries: u32,
+    /// `None` goes by time.
+    pub max_retries: Option<u32>,
     pub server_side_encryption: Option<ServerSideEncryption>,
     pub date_order: Option<DateOrder>,
 }
@@ -33,9 +36,10 @@ impl Default for ServerDefinition {
             encrypt: None,
             ca_file: None,
             allowed_locations: None,
+            writable_locations: None,
             allowed_hosts: Vec::new(),
             stall_timeout: Duration::from_secs(60),
-            max_retries: 5,
+            max_retries: None,
             server_side_encryption: None,
             date_order: None,
         }

@@ -1,12 +1,13 @@
-//! A bucket at its address, and which of its keys this server may touch.
+//! A bucket at its address.
 
 use std::sync::{Arc, OnceLock};
 
 use super::Store;
 use super::address::Address;
 use super::client::client;
-use crate::definition::{BucketRef, Provider, ServerDefinition};
-use crate::{Error, Result, SqlState};
+use super::condition::Quirks;
+use crate::Result;
+use crate::definition::{AllowedLocation, BucketRef, Provider, ServerDefinition};
 
 /// Cheap to clone. Two are equal if they are the same bucket, however their locations spell it.
 #[derive(Clone, Debug)]
@@ -20,6 +21,7 @@ struct Inner {
     address: Address,
     /// Where AWS has said that the bucket is. Set once, so that a store cannot send us in circles.
     moved_to: OnceLock<Address>,
+    quirks: Quirks,
 }
 
 impl PartialEq for Bucket {
@@ -39,6 +41,7 @@ impl Bucket {
             client: client(address.https, server.ca_file.as_deref())?,
             address,
             moved_to: OnceLock::new(),
+            quirks: Quirks::default(),
         })))
     }
 
@@ -47,31 +50,18 @@ impl Bucket {
         &self.0.address.name
     }
 
-    /// Refuses a key, or a prefix to list, that lies outside the server's `allowed_locations`.
-    /// Every request is checked; call this to fail before there is anything to send.
-    pub fn check_allowed(&self, key: &str) -> Result<()> {
-        let Some(allowed) = &self.server().allowed_locations else {
-            return Ok(());
-        };
+    pub(super) fn lies_in(&self, places: &[AllowedLocation], key: &str) -> bool {
         // Some stores resolve `..`, which would lead out of the folder.
         let climbs = key.split('/').any(|segment| segment == "..");
         // Anyone may own the bucket of the same name at another provider.
         let chosen_provider =
             (self.0.address.provider).filter(|_| self.server().endpoint.is_none());
-        if allowed.iter().any(|place| {
+        places.iter().any(|place| {
             (place.bucket == self.name() || place.bucket == self.0.reference.name)
                 && (place.provider.zip(chosen_provider)).is_none_or(|(own, chosen)| own == chosen)
                 && key.starts_with(&place.folder)
                 && (place.folder.is_empty() || !climbs)
-        }) {
-            return Ok(());
-        }
-        let message = format!(
-            "location \"{}\" is not allowed on this server",
-            self.url(key)
-        );
-        Err(Error::new(SqlState::INSUFFICIENT_PRIVILEGE, message)
-            .with_detail("It is outside the server's allowed_locations."))
+        })
     }
 
     /// How messages name a key.
@@ -91,6 +81,10 @@ impl Bucket {
 
     pub(super) fn server(&self) -> &ServerDefinition {
         &self.0.store.0.server
+    }
+
+    pub(super) fn quirks(&self) -> &Quirks {
+        &self.0.quirks
     }
 
     pub(super) fn client(&self) -> &reqwest::Client {

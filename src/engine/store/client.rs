@@ -9,9 +9,10 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{Certificate, Client, redirect};
+use reqwest::{Client, redirect};
 
 use super::failure::root_cause;
+use super::tls::{self, Certificates};
 use crate::{Error, Result, SqlState};
 
 const MAX_CLIENTS: usize = 8;
@@ -24,8 +25,8 @@ const MAX_CA_FILE_BYTES: u64 = 16 << 20;
 enum Trust {
     /// For plain HTTP, which need not wait for the system's authorities to load.
     Nobody,
-    /// The system's authorities, and those in this PEM text.
-    SystemAnd(Vec<u8>),
+    /// The system's authorities, and these.
+    SystemAnd(Certificates),
 }
 
 /// `ca_file` is read each time, so that a session sees a renewed one.
@@ -40,7 +41,7 @@ pub(super) fn client(https: bool, ca_file: Option<&Path>) -> Result<Client> {
     let client = match clients.iter().position(|(known, _)| *known == trust) {
         Some(index) => clients.remove(index).1,
         None => build(&trust).map_err(|error| {
-            let message = format!("could not set up TLS: {}", root_cause(&error));
+            let message = format!("could not set up TLS: {}", root_cause(&*error));
             Error::new(SqlState::CONNECTION_FAILURE, message)
         })?,
     };
@@ -51,13 +52,14 @@ pub(super) fn client(https: bool, ca_file: Option<&Path>) -> Result<Client> {
     Ok(client)
 }
 
-fn build(trust: &Trust) -> reqwest::Result<Client> {
-    // It fails only when an earlier call has done it.
+fn build(trust: &Trust) -> Result<Client, Box<dyn std::error::Error>> {
     #[allow(
         deprecated,
         reason = "ring builds without CMake, and the signer uses it too"
     )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let provider = rustls::crypto::ring::default_provider();
+    // It fails only when an earlier call has done it.
+    let _ = provider.clone().install_default();
     let builder = Client::builder()
         .user_agent(concat!("bucket_fdw/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
@@ -67,14 +69,16 @@ fn build(trust: &Trust) -> reqwest::Result<Client> {
         .dns_resolver(Resolver)
         .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS_PER_HOST)
         .pool_idle_timeout(IDLE_CONNECTION_LIFETIME);
-    match trust {
+    let builder = match trust {
         Trust::Nobody => builder.tls_certs_only([]),
-        Trust::SystemAnd(pem) => builder.tls_certs_merge(Certificate::from_pem_bundle(pem)?),
-    }
-    .build()
+        Trust::SystemAnd(given) => {
+            builder.tls_backend_preconfigured(tls::config(given, provider.into())?)
+        }
+    };
+    Ok(builder.build()?)
 }
 
-fn read_ca_file(path: &Path) -> Result<Vec<u8>> {
+fn read_ca_file(path: &Path) -> Result<Certificates> {
     let refuse = |sqlstate, why: &dyn std::fmt::Display| {
         let message = format!("could not read ca_file \"{}\": {why}", path.display());
         Error::new(sqlstate, message)
@@ -86,10 +90,7 @@ fn read_ca_file(path: &Path) -> Result<Vec<u8>> {
         return Err(unfit("it is not a regular file of at most 16 MB"));
     }
     let pem = std::fs::read(path).map_err(unreadable)?;
-    match Certificate::from_pem_bundle(&pem) {
-        Ok(certificates) if !certificates.is_empty() => Ok(pem),
-        _ => Err(unfit("it holds no certificate in PEM format")),
-    }
+    tls::certificates(&pem).ok_or_else(|| unfit("it holds no certificate in PEM format"))
 }
 
 /// The system's resolver, except that `BUCKET.localhost` is loopback, as RFC 6761 asks.

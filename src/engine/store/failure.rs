@@ -1,19 +1,60 @@
 //! Why an attempt failed, whether another may succeed, and how to tell the user.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
+
+use chrono::DateTime;
 
 use http::{HeaderMap, StatusCode};
 use object_store::aws::AwsCredential;
 use serde::Deserialize;
 
+use super::reply::header;
 use crate::{Error, SqlState};
 
 const MAX_QUOTED_CHARS: usize = 300;
+/// What another attempt may cure, whatever the status: throttling comes with 400 too, as do bytes
+/// that were damaged on the way.
+const TRANSIENT_CODES: [&str; 22] = [
+    "BadDigest",
+    "BandwidthLimitExceeded",
+    "ConditionalRequestConflict",
+    "IncompleteBody",
+    "InternalError",
+    "InvalidDigest",
+    "KMS.ThrottlingException",
+    "LimitExceededException",
+    "OperationAborted",
+    "PriorRequestNotComplete",
+    "ProvisionedThroughputExceededException",
+    "RequestLimitExceeded",
+    "RequestThrottled",
+    "RequestThrottledException",
+    "RequestTimeout",
+    "ServiceUnavailable",
+    "SlowDown",
+    "ThrottledException",
+    "Throttling",
+    "ThrottlingException",
+    "TooManyRequests",
+    "TooManyRequestsException",
+];
+
+/// Whether a request that failed was carried out all the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Doubt {
+    None,
+    /// It is over, so a look at the store tells.
+    MayHaveActed,
+    /// Whoever waited for it has given up, and the store may be working on it.
+    MayYetAct,
+}
 
 #[derive(Debug)]
 pub(super) enum Failure {
     Refused(Refusal),
-    /// The connection could not be made, or broke.
+    /// No connection could be made.
+    Unreachable(String),
+    /// The connection broke.
     Network(String),
     Tls(String),
     Stalled(Duration),
@@ -33,6 +74,7 @@ pub(super) struct Refusal {
     message: String,
     /// Where the store says that the bucket is, if the request was signed for elsewhere.
     pub region: Option<String>,
+    retry_after: Option<Duration>,
 }
 
 #[derive(Default, Deserialize)]
@@ -52,7 +94,7 @@ impl Refusal {
         keys: Option<&AwsCredential>,
     ) -> Self {
         let document: ErrorDocument = quick_xml::de::from_reader(body).unwrap_or_default();
-        let region = super::request::header(headers, "x-amz-bucket-region")
+        let region = header(headers, "x-amz-bucket-region")
             .map(str::to_owned)
             .or(document.region)
             .filter(|region| region != signed_for && matches!(status.as_u16(), 301 | 307 | 400));
@@ -61,19 +103,15 @@ impl Refusal {
             code: quotable(document.code, keys),
             message: quotable(document.message, keys),
             region,
+            retry_after: header(headers, "retry-after").and_then(delay),
         }
     }
 
     fn is_transient(&self) -> bool {
-        matches!(self.status.as_u16(), 408 | 429 | 500 | 502 | 503 | 504)
-            || matches!(
-                self.code.as_str(),
-                "InternalError"
-                    | "OperationAborted"
-                    | "RequestTimeout"
-                    | "ServiceUnavailable"
-                    | "SlowDown"
-            )
+        matches!(
+            self.status.as_u16(),
+            408 | 429 | 500 | 502..=504 | 520 | 522 | 524
+        ) || TRANSIENT_CODES.contains(&self.code.as_str())
     }
 
     fn advice(&self) -> (SqlState, Option<&'static str>) {
@@ -97,7 +135,7 @@ impl Refusal {
                 SqlState::IO_ERROR,
                 Some("Redirects are not followed. Check the server's endpoint and region."),
             ),
-            (_, 412) => (
+            ("ConditionalRequestConflict", _) | (_, 412) => (
                 SqlState::SERIALIZATION_FAILURE,
                 Some("The object has changed meanwhile."),
             ),
@@ -106,6 +144,14 @@ impl Refusal {
             _ => (SqlState::IO_ERROR, None),
         }
     }
+}
+
+/// Seconds, or a date.
+fn delay(text: &str) -> Option<Duration> {
+    text.parse().map(Duration::from_secs).ok().or_else(|| {
+        let until = SystemTime::from(DateTime::parse_from_rfc2822(text).ok()?);
+        until.duration_since(SystemTime::now()).ok()
+    })
 }
 
 /// Stores echo parts of a request in their messages.
@@ -134,8 +180,9 @@ impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
         let error = error.without_url();
         let cause = root_cause(&error);
-        match cause.is::<rustls::Error>() && error.is_connect() {
-            true => Self::Tls(cause.to_string()),
+        match error.is_connect() {
+            true if cause.is::<rustls::Error>() => Self::Tls(cause.to_string()),
+            true => Self::Unreachable(cause.to_string()),
             false => Self::Network(cause.to_string()),
         }
     }
@@ -160,9 +207,49 @@ impl Failure {
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Refused(refusal) => refusal.is_transient(),
-            Self::Network(_) | Self::Stalled(_) => true,
+            Self::Unreachable(_) | Self::Network(_) | Self::Stalled(_) => true,
             Self::Tls(_) | Self::Garbled(_) | Self::Changed | Self::Local(_) => false,
         }
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.refusal()?.retry_after
+    }
+
+    pub fn doubt(&self) -> Doubt {
+        match self {
+            Self::Refused(refusal) => match refusal.status.as_u16() {
+                // A gateway has given up on the store behind it.
+                504 | 524 => Doubt::MayYetAct,
+                501 | 300..=499 => Doubt::None,
+                _ => Doubt::MayHaveActed,
+            },
+            Self::Stalled(_) => Doubt::MayYetAct,
+            Self::Network(_) | Self::Garbled(_) => Doubt::MayHaveActed,
+            Self::Unreachable(_) | Self::Tls(_) | Self::Changed | Self::Local(_) => Doubt::None,
+        }
+    }
+
+    /// Whether it is how stores answer a header that they do not know.
+    pub fn may_refuse_a_header(&self) -> bool {
+        self.has_status(StatusCode::NOT_IMPLEMENTED)
+            || (self.has_status(StatusCode::BAD_REQUEST)
+                && matches!(
+                    self.code(),
+                    "NotImplemented" | "InvalidArgument" | "InvalidRequest"
+                ))
+    }
+
+    fn refusal(&self) -> Option<&Refusal> {
+        match self {
+            Self::Refused(refusal) => Some(refusal),
+            _ => None,
+        }
+    }
+
+    /// The store's name for it, or else nothing.
+    pub fn code(&self) -> &str {
+        self.refusal().map_or("", |refusal| &refusal.code)
     }
 
     pub fn has_status(&self, status: StatusCode) -> bool {
@@ -204,9 +291,9 @@ impl Failure {
                 error.hint = hint.map(str::to_owned);
                 error.with_detail(format!("The store at \"{host}\" {said}.{tries}"))
             }
-            Self::Network(cause) => unreachable(&cause),
+            Self::Unreachable(cause) | Self::Network(cause) => unreachable(&cause),
             Self::Tls(cause) if cause.contains("certificate") => unreachable(&cause).with_hint(
-                "If a private authority signed the store's certificate, set the server's option ca_file.",
+                "If the store's certificate is self-signed, or signed by a private authority, set the server's option ca_file.",
             ),
             Self::Tls(cause) => unreachable(&format!("TLS failed: {cause}"))
                 .with_hint("If the store speaks plain HTTP, begin the server's endpoint with http://."),

@@ -2,46 +2,60 @@
 //!
 //! ```text
 //! Store ─► Bucket ─► pages, heads ─► Listing ─► Object ─► ranges
-//!             └────► puts, uploads, deletes
+//!             └────► uploads ─► publications; deletes
 //! ```
 //!
 //! object_store finds credentials and signs. The requests are built here, because its `Path`
 //! cannot name every key, and its time limits and errors are not the ones that users need.
 //! Every operation starts at once on the network thread and returns a [`Task`].
 
+mod access;
 mod address;
 mod bucket;
+mod chunk;
 mod client;
+mod condition;
+mod delete;
 mod failure;
 mod glob;
+mod head;
 pub mod hive;
 mod identity;
 mod listing;
 mod object;
 mod pages;
 mod piece;
+mod publish;
 pub mod read_ahead;
+mod reply;
 mod request;
+mod retry;
 mod runtime;
 mod selection;
 pub mod source;
+mod tls;
 mod upload;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use parking_lot::Mutex;
+
 pub use bucket::Bucket;
+pub use chunk::Chunk;
+pub use head::{Attributes, Found};
 pub use listing::Listing;
 pub use object::Object;
-pub use object_store::PutPayload as Payload;
 pub use pages::{Entry, KEYS_PER_PAGE, Pages};
+pub use publish::{Outcome, Predecessor, Publication};
 pub use runtime::{Task, spawn};
 pub use selection::is_hidden;
 pub use upload::{Part, Upload};
 
 use crate::Result;
 use crate::definition::{BucketRef, Credentials, ServerDefinition};
-use identity::Identity;
+use access::Access;
+use retry::Outage;
 
 /// A server and the credentials to use on it, for one scan, export or function call.
 #[derive(Clone, Debug)]
@@ -51,7 +65,8 @@ pub struct Store(Arc<Settings>);
 struct Settings {
     /// With the table's `region` and `encrypt` in place of the server's.
     server: ServerDefinition,
-    identity: Identity,
+    access: Mutex<Arc<Access>>,
+    outage: Outage,
     requests: AtomicU64,
     retries: AtomicU64,
     bytes: AtomicU64,
@@ -68,7 +83,7 @@ pub struct Stats {
 }
 
 impl Store {
-    /// Sends no request. `region` and `encrypt` are the table's.
+    /// Sends no request. `region` and `encrypt` are the table's. It is a guest's until [`Self::authorize`].
     pub fn new(
         server: &ServerDefinition,
         credentials: &Credentials,
@@ -79,8 +94,9 @@ impl Store {
         server.region = region.map(str::to_owned).or(server.region);
         server.encrypt = encrypt.or(server.encrypt);
         Ok(Self(Arc::new(Settings {
+            access: Mutex::new(Access::new(&server, credentials, true)?.into()),
             server,
-            identity: Identity::new(credentials)?,
+            outage: Outage::default(),
             requests: AtomicU64::new(0),
             retries: AtomicU64::new(0),
             bytes: AtomicU64::new(0),
@@ -98,6 +114,10 @@ impl Store {
             retries: self.0.retries.load(Ordering::Relaxed),
             bytes: self.0.bytes.load(Ordering::Relaxed),
         }
+    }
+
+    fn access(&self) -> Arc<Access> {
+        self.0.access.lock().clone()
     }
 
     fn count_bytes(&self, bytes: usize) {

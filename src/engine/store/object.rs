@@ -6,8 +6,10 @@ use bytes::Bytes;
 use chrono::DateTime;
 use http::{HeaderMap, Method, StatusCode};
 
+use super::condition::Condition;
 use super::failure::Failure;
-use super::request::{Request, header};
+use super::reply::{Reply, header};
+use super::request::Request;
 use super::{Bucket, Entry, Task, spawn};
 use crate::{Error, Result, SqlState};
 
@@ -27,26 +29,6 @@ pub struct Object {
 }
 
 impl Bucket {
-    /// `None` if there is no such key.
-    pub fn head(&self, key: &str) -> Task<Result<Option<Entry>>> {
-        let mut request = Request::new(self, Method::HEAD, "read", key);
-        spawn(async move {
-            let headers = match request.fetch().await {
-                Ok((headers, _)) => headers,
-                Err(failure) if failure.is_missing_key() => return Ok(None),
-                Err(failure) => return Err(request.report(failure)),
-            };
-            let size = content_length(&headers)
-                .ok_or_else(|| request.report(Failure::Garbled("the reply gives no size")))?;
-            Ok(Some(Entry {
-                key: request.key,
-                size,
-                etag: etag(&headers).unwrap_or_default().to_owned(),
-                last_modified: last_modified(&headers).unwrap_or_default(),
-            }))
-        })
-    }
-
     /// The object that a listing or a `head` has found, to read from.
     pub fn object(&self, entry: Entry) -> Object {
         Object {
@@ -100,6 +82,7 @@ impl Object {
         sink: &mut (impl FnMut(&[u8]) + Send),
     ) -> Result<()> {
         let mut request = Request::new(&self.bucket, Method::GET, "read", &self.key);
+        request.require(Condition::version(&self.etag));
         while !missing.is_empty() {
             let wanted = missing.clone();
             let mut accept = |bytes: &[u8]| {
@@ -117,6 +100,12 @@ impl Object {
             let failure = match outcome {
                 Ok(()) if has_advanced => continue,
                 Ok(()) => Failure::Network("the reply ended early".to_owned()),
+                Err(failure)
+                    if failure.has_status(StatusCode::PRECONDITION_FAILED)
+                        && request.unquote_etag() =>
+                {
+                    continue;
+                }
                 Err(failure) if means_changed(&failure) => Failure::Changed,
                 Err(failure) => failure,
             };
@@ -134,18 +123,9 @@ impl Object {
         wanted: Range<u64>,
         sink: &mut (impl FnMut(&[u8]) + Send),
     ) -> Result<(), Failure> {
-        request.headers = vec![(
-            "range",
-            format!("bytes={}-{}", wanted.start, wanted.end - 1),
-        )];
-        request.require_etag(Some(&self.etag));
-        let mut reply = request.send().await?;
-        if is_unzipped(reply.headers()) && request.accept_encoding != "gzip" {
-            // Not asked for from the start, as a proxy would then compress other objects.
-            request.accept_encoding = "gzip";
-            drop(reply);
-            reply = request.send().await?;
-        }
+        let range = format!("bytes={}-{}", wanted.start, wanted.end - 1);
+        request.headers = vec![("range".into(), range)];
+        let mut reply = self.ask_for_stored_bytes(request).await?;
         let (sent, size) = match reply.status() {
             StatusCode::PARTIAL_CONTENT | StatusCode::OK
                 if reply.headers().contains_key("content-range") =>
@@ -179,6 +159,34 @@ impl Object {
         Ok(())
     }
 
+    /// Some stores decompress what was stored with `Content-Encoding: gzip`, unless that is accepted.
+    /// It is not accepted from the start, as a proxy would then compress other objects.
+    async fn ask_for_stored_bytes(&self, request: &mut Request) -> Result<Reply, Failure> {
+        request.accept_encoding = "identity";
+        let reply = request.send().await?;
+        let is_marked = is_unzipped(reply.headers());
+        if !is_marked && self.may_have_size(reply.headers()) {
+            return Ok(reply);
+        }
+        drop(reply);
+        request.accept_encoding = "gzip";
+        let reply = request.send().await?;
+        if is_marked || self.may_have_size(reply.headers()) {
+            return Ok(reply);
+        }
+        drop(reply);
+        request.accept_encoding = "identity";
+        request.send().await
+    }
+
+    /// False for a whole object of another size or of none, and for a range of one of another.
+    fn may_have_size(&self, headers: &HeaderMap) -> bool {
+        match content_range(headers) {
+            Some((_, size)) => size.is_none_or(|size| size == self.size),
+            None => content_length(headers) == Some(self.size),
+        }
+    }
+
     /// Some stores ignore `If-Match`, and a few give no ETag.
     fn is_version(&self, headers: &HeaderMap) -> bool {
         match (etag(headers), last_modified(headers)) {
@@ -195,8 +203,8 @@ impl Object {
 const WRONG_RANGE: Failure =
     Failure::Garbled("the reply does not hold the bytes that were asked for");
 
-/// Google's store decompresses what was stored with `Content-Encoding: gzip`, unless told not to.
-fn is_unzipped(headers: &HeaderMap) -> bool {
+/// Google's store says when it has decompressed an object.
+pub(super) fn is_unzipped(headers: &HeaderMap) -> bool {
     header(headers, "x-goog-stored-content-encoding") == Some("gzip")
         && !headers.contains_key("content-encoding")
 }
@@ -217,16 +225,16 @@ fn content_range(headers: &HeaderMap) -> Option<(Range<u64>, Option<u64>)> {
     Some((first.parse().ok()?..end, size.parse().ok()))
 }
 
-fn content_length(headers: &HeaderMap) -> Option<u64> {
+pub(super) fn content_length(headers: &HeaderMap) -> Option<u64> {
     header(headers, "content-length")?.parse().ok()
 }
 
-fn last_modified(headers: &HeaderMap) -> Option<i64> {
+pub(super) fn last_modified(headers: &HeaderMap) -> Option<i64> {
     let time = DateTime::parse_from_rfc2822(header(headers, "last-modified")?);
     Some(time.ok()?.timestamp_micros())
 }
 
-fn etag(headers: &HeaderMap) -> Option<&str> {
+pub(super) fn etag(headers: &HeaderMap) -> Option<&str> {
     header(headers, "etag")
         .map(bare_etag)
         .filter(|etag| !etag.is_empty())

@@ -1,25 +1,26 @@
 //! One request: addressed, signed, watched for stalls, and tried again when that may help.
 
-use std::convert::Infallible;
-use std::pin::pin;
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
-use std::time::Duration;
-
 use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH};
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http::{HeaderMap, HeaderValue, Method};
 use object_store::aws::{AwsAuthorizer, AwsCredential};
 use object_store::client::HttpRequestBody;
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use quick_xml::events::Event;
 use serde::de::DeserializeOwned;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use std::borrow::Cow;
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::Bucket;
+use super::condition::Condition;
 use super::failure::{Failure, Refusal};
-use super::{Bucket, Payload};
+use super::reply::{Reply, has_root};
+use super::retry::Backoff;
 use crate::{Error, Result, SqlState};
 
 const QUERY_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC
@@ -28,12 +29,8 @@ const QUERY_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_')
     .remove(b'~');
 const KEY_ESCAPES: &AsciiSet = &QUERY_ESCAPES.remove(b'/');
-/// A page of 1,000 of the longest keys, percent-encoded, is under 4 MB.
-const MAX_DOCUMENT_BYTES: usize = 16 << 20;
 /// An upload has made progress each time that the connection takes this much.
 const UPLOAD_STEP_BYTES: usize = 64 << 10;
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 /// Bounds a backend's sockets, however many scans, buckets and uploads it has open.
 static UNDER_WAY: Semaphore = Semaphore::const_new(192);
@@ -47,21 +44,12 @@ pub(super) struct Request {
     pub key: String,
     pub is_listing: bool,
     pub query: Vec<(&'static str, String)>,
-    pub headers: Vec<(&'static str, String)>,
-    pub body: Payload,
+    pub headers: Vec<(Cow<'static, str>, String)>,
+    pub body: Bytes,
     pub accept_encoding: &'static str,
+    condition: Option<Condition>,
     attempts: u32,
-    /// Since the last progress.
-    failures: u32,
-}
-
-/// A reply whose body is yet to be read.
-pub(super) struct Reply {
-    response: reqwest::Response,
-    stall_timeout: Duration,
-    signed_with: Option<Arc<AwsCredential>>,
-    signed_for: String,
-    _slot: SemaphorePermit<'static>,
+    backoff: Backoff,
 }
 
 impl Request {
@@ -74,27 +62,41 @@ impl Request {
             is_listing: false,
             query: Vec::new(),
             headers: Vec::new(),
-            body: Payload::new(),
+            body: Bytes::new(),
             accept_encoding: "identity",
+            condition: None,
             attempts: 0,
-            failures: 0,
+            backoff: Backoff::default(),
         }
     }
 
-    pub fn require_etag(&mut self, etag: Option<&str>) {
-        let etag = etag.filter(|etag| !etag.is_empty());
-        self.headers
-            .extend(etag.map(|etag| ("if-match", format!("\"{etag}\""))));
+    /// Not every store takes a condition, so a caller also looks at the object itself.
+    pub fn require(&mut self, condition: Option<Condition>) {
+        self.condition = condition.and_then(|it| self.bucket.quirks().adapt(&self.method, it));
+    }
+
+    /// See [`Condition::unquote`].
+    pub fn unquote_etag(&mut self) -> bool {
+        self.condition.as_mut().is_some_and(Condition::unquote)
+    }
+
+    /// False if there was none.
+    pub fn drop_condition(&mut self) -> bool {
+        self.condition.take().is_some()
     }
 
     /// Sends the request until it succeeds or may not be repeated, and reads the whole reply.
     pub async fn fetch(&mut self) -> Result<(HeaderMap, Vec<u8>), Failure> {
         loop {
-            match async { self.send().await?.document().await }.await {
+            match self.fetch_once().await {
                 Err(failure) => self.recover(failure).await?,
                 done => return done,
             }
         }
+    }
+
+    pub async fn fetch_once(&mut self) -> Result<(HeaderMap, Vec<u8>), Failure> {
+        self.send().await?.document().await
     }
 
     /// Like [`Self::fetch`], for a caller that handles no failure itself.
@@ -109,11 +111,11 @@ impl Request {
         let settings = &self.bucket.store().0;
         let stall_timeout = settings.server.stall_timeout;
         let _slot = UNDER_WAY.acquire().await.expect("it is never closed");
-        let signed_with = settings.identity.current().await?;
+        let signed_with = self.bucket.store().access().identity.current().await?;
         let (mut request, signed_for) = self.build(signed_with.as_deref())?;
         let progress = Arc::new(Mutex::new(Instant::now()));
         if matches!(self.method, Method::PUT | Method::POST) {
-            let length = HeaderValue::from(self.body.content_length());
+            let length = HeaderValue::from(self.body.len());
             request.headers_mut().insert(CONTENT_LENGTH, length);
             *request.body_mut() = Some(in_steps(self.body.clone(), progress.clone()));
         }
@@ -140,6 +142,10 @@ impl Request {
             _slot,
         };
         if reply.status().is_success() {
+            settings.outage.end();
+            if let Some(condition) = &self.condition {
+                self.bucket.quirks().note_met(condition);
+            }
             return Ok(reply);
         }
         let body = reply.body().await.unwrap_or_default();
@@ -153,40 +159,34 @@ impl Request {
                 region: Some(region),
                 ..
             }) => self.bucket.move_to(region),
-            // Not every store takes a condition on a write; callers look at the object first.
-            _ if failure.has_status(StatusCode::NOT_IMPLEMENTED) => {
-                self.headers
-                    .extract_if(.., |(name, _)| *name == "if-match")
-                    .count()
-                    > 0
+            _ if failure.may_refuse_a_header()
+                && let Some(condition) = self.condition.take() =>
+            {
+                (self.bucket.quirks()).note_unsupported(&self.method, &condition);
+                true
             }
             _ => false,
         };
+        let settings = &self.bucket.store().0;
         if !is_mended {
-            if !failure.is_transient() || self.failures >= self.bucket.server().max_retries {
+            if !failure.is_transient() {
                 return Err(failure);
             }
-            let pause = FIRST_PAUSE
-                .saturating_mul(1 << self.failures.min(16))
-                .min(LONGEST_PAUSE);
-            self.failures += 1;
-            sleep(pause.mul_f64(rand::random_range(0.75..1.25))).await;
+            let pause = self.backoff.pause(
+                Instant::now().into(),
+                settings.server.max_retries,
+                &settings.outage,
+                failure.retry_after(),
+            );
+            sleep(pause.ok_or(failure)?).await;
         }
-        self.bucket
-            .store()
-            .0
-            .retries
-            .fetch_add(1, Ordering::Relaxed);
+        settings.retries.fetch_add(1, Ordering::Relaxed);
         Ok(())
     }
 
     /// Gives a transfer that has moved on its retries back.
     pub fn note_progress(&mut self) {
-        self.failures = 0;
-    }
-
-    pub fn was_repeated(&self) -> bool {
-        self.attempts > 1
+        self.backoff = Backoff::default();
     }
 
     pub fn report(&self, failure: Failure) -> Error {
@@ -230,15 +230,18 @@ impl Request {
             .method(&self.method)
             .uri(url.as_str());
         for (name, value) in &self.headers {
-            draft = draft.header(*name, value);
+            draft = draft.header(&**name, value);
+        }
+        if let Some(condition) = &self.condition {
+            draft = draft.header(condition.name(), condition.value());
         }
         let mut draft = draft
             .body(HttpRequestBody::empty())
             .map_err(|error| unfit(&error))?;
         if let Some(keys) = keys {
-            // Hashing a payload would cost more than sending it.
+            // Not every store checks a signed payload, so uploads carry a checksum instead.
             AwsAuthorizer::new(keys, "s3", &address.region)
-                .with_sign_payload(self.body.content_length() == 0)
+                .with_sign_payload(self.body.is_empty())
                 .try_authorize(&mut draft, None)
                 .map_err(|error| unfit(&error))?;
         }
@@ -263,79 +266,12 @@ fn check_addressable(key: &str, url: impl FnOnce() -> String) -> Result<()> {
     Ok(())
 }
 
-fn in_steps(payload: Payload, progress: Arc<Mutex<Instant>>) -> reqwest::Body {
-    let steps = payload.into_iter().flat_map(|piece| {
-        let starts = (0..piece.len()).step_by(UPLOAD_STEP_BYTES);
-        starts.map(move |start| piece.slice(start..piece.len().min(start + UPLOAD_STEP_BYTES)))
-    });
+fn in_steps(body: Bytes, progress: Arc<Mutex<Instant>>) -> reqwest::Body {
+    let starts = (0..body.len()).step_by(UPLOAD_STEP_BYTES);
+    let steps =
+        starts.map(move |start| body.slice(start..body.len().min(start + UPLOAD_STEP_BYTES)));
     reqwest::Body::wrap_stream(futures_util::stream::iter(steps.map(move |step| {
         *progress.lock() = Instant::now();
         Ok::<_, Infallible>(step)
     })))
-}
-
-impl Reply {
-    pub fn status(&self) -> StatusCode {
-        self.response.status()
-    }
-
-    pub fn headers(&self) -> &HeaderMap {
-        self.response.headers()
-    }
-
-    /// The next piece of the body, as the connection delivers it.
-    pub async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
-        match timeout(self.stall_timeout, self.response.chunk()).await {
-            Ok(chunk) => Ok(chunk?),
-            Err(_) => Err(Failure::Stalled(self.stall_timeout)),
-        }
-    }
-
-    async fn body(&mut self) -> Result<Vec<u8>, Failure> {
-        let mut body = Vec::new();
-        while let Some(chunk) = self.chunk().await? {
-            if body.len() + chunk.len() > MAX_DOCUMENT_BYTES {
-                return Err(Failure::Garbled("the reply is larger than 16 MB"));
-            }
-            body.extend_from_slice(&chunk);
-        }
-        Ok(body)
-    }
-
-    /// S3 reports some errors in the body of a reply whose status is 200.
-    async fn document(mut self) -> Result<(HeaderMap, Vec<u8>), Failure> {
-        let body = self.body().await?;
-        if has_root(&body, "Error") {
-            return Err(self.refusal(&body));
-        }
-        Ok((std::mem::take(self.response.headers_mut()), body))
-    }
-
-    fn refusal(&self, body: &[u8]) -> Failure {
-        let keys = self.signed_with.as_deref();
-        Failure::Refused(Refusal::new(
-            self.status(),
-            self.headers(),
-            body,
-            &self.signed_for,
-            keys,
-        ))
-    }
-}
-
-fn has_root(document: &[u8], name: &str) -> bool {
-    let mut reader = quick_xml::Reader::from_reader(document);
-    loop {
-        match reader.read_event() {
-            Ok(Event::Start(root) | Event::Empty(root)) => {
-                return root.local_name().as_ref() == name.as_bytes();
-            }
-            Ok(Event::Eof) | Err(_) => return false,
-            Ok(_) => {}
-        }
-    }
-}
-
-pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name)?.to_str().ok()
 }

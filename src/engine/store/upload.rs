@@ -1,200 +1,178 @@
-//! Storing and deleting objects, in ways that every S3-compatible store accepts.
+//! Staging an object in parts, which no reader sees.
 
-use bytes::Bytes;
-use http::{Method, StatusCode};
+use http::Method;
 use serde::Deserialize;
 
-use super::failure::Failure;
-use super::request::{Request, header};
-use super::{Bucket, Payload, Task, spawn};
+use super::failure::{Doubt, Failure};
+use super::head::{ENCRYPTION, ENCRYPTION_KEY, MARK};
+use super::reply::header;
+use super::request::Request;
+use super::{Attributes, Bucket, Chunk, Task, spawn};
 use crate::Result;
 use crate::definition::ServerSideEncryption;
 
-/// An open multipart upload. Dropping it does nothing: complete or abort it.
+/// An open multipart upload. Dropping it does nothing: publish or abort it.
 #[derive(Clone, Debug)]
 pub struct Upload {
-    bucket: Bucket,
-    key: String,
+    pub(super) bucket: Bucket,
+    pub(super) key: String,
+    pub(super) mark: String,
     id: String,
 }
 
 /// The store's receipt for a part.
 #[derive(Clone, Debug)]
 pub struct Part {
-    number: u32,
-    etag: String,
-    size: u64,
+    pub(super) number: u32,
+    pub(super) etag: String,
+    pub(super) md5: [u8; 16],
+    pub(super) size: u64,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct InitiateMultipartUploadResult {
+struct OpenUpload {
+    #[serde(default)]
+    key: String,
     upload_id: String,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct ListMultipartUploadsResult {
+    #[serde(default)]
+    upload: Vec<OpenUpload>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct ListPartsResult {
+    #[serde(default)]
+    part: Vec<serde::de::IgnoredAny>,
+}
+
 impl Bucket {
-    /// Stores a whole object, which is visible at once. With `if_match`, a store that can check
-    /// refuses (SQLSTATE 40001) unless the object that it replaces has this ETag.
-    pub fn put(
-        &self,
-        key: &str,
-        content: impl Into<Payload>,
-        if_match: Option<&str>,
-    ) -> Task<Result<()>> {
-        let mut request = self.creation(Method::PUT, key);
-        request.require_etag(if_match);
-        request.body = content.into();
-        spawn(async move {
-            if let Err(failure) = request.fetch().await {
-                // An earlier attempt, whose reply was lost, may be what changed the object.
-                let may_be_ours =
-                    request.was_repeated() && failure.has_status(StatusCode::PRECONDITION_FAILED);
-                if !(may_be_ours && is_stored(&request).await == Ok(true)) {
-                    return Err(request.report(failure));
-                }
-            }
-            request
-                .bucket
-                .store()
-                .count_bytes(request.body.content_length());
-            Ok(())
-        })
-    }
-
-    /// A key that does not exist is no error.
-    pub fn delete(&self, key: &str) -> Task<Result<()>> {
-        spawn(remove(Request::new(self, Method::DELETE, "delete", key)))
-    }
-
     /// Dropping the task can leave an upload that nobody knows of: let it finish, then abort that.
-    pub fn create_upload(&self, key: &str) -> Task<Result<Upload>> {
-        let mut request = self.creation(Method::POST, key);
+    pub fn create_upload(&self, key: &str, attributes: &Attributes) -> Task<Result<Upload>> {
+        let (mut request, mark) = self.creation(Method::POST, key, attributes);
         request.query.push(("uploads", String::new()));
         spawn(async move {
-            let (_, body) = request.run().await?;
-            let created: InitiateMultipartUploadResult =
-                request.parse("InitiateMultipartUploadResult", &body)?;
+            request.bucket.check_writable(&request.key)?;
+            let mut doubt = Doubt::None;
+            let created = loop {
+                let failure = match request.fetch_once().await {
+                    Ok((_, body)) => {
+                        break request.parse::<OpenUpload>("InitiateMultipartUploadResult", &body);
+                    }
+                    Err(failure) => failure,
+                };
+                doubt = doubt.max(failure.doubt());
+                if let Err(failure) = request.recover(failure).await {
+                    break Err(request.report(failure));
+                }
+            };
+            let Request { bucket, key, .. } = request;
+            if doubt > Doubt::None {
+                let own = created.as_ref().map_or("", |upload| &upload.upload_id);
+                // They hold no bytes, so they are not worth an error if the keys may not list them.
+                let _ = bucket.abort_unconfirmed_uploads(&key, own).await;
+            }
             Ok(Upload {
-                bucket: request.bucket,
-                key: request.key,
-                id: created.upload_id,
+                bucket,
+                key,
+                mark,
+                id: created?.upload_id,
             })
         })
     }
 
-    fn creation(&self, method: Method, key: &str) -> Request {
-        const METHOD: &str = "x-amz-server-side-encryption";
-        const KEY_ID: &str = "x-amz-server-side-encryption-aws-kms-key-id";
+    /// The request that starts an object, and the mark by which that will be known.
+    pub(super) fn creation(
+        &self,
+        method: Method,
+        key: &str,
+        attributes: &Attributes,
+    ) -> (Request, String) {
         let mut request = Request::new(self, method, "write", key);
-        match &self.server().server_side_encryption {
-            None => {}
-            Some(ServerSideEncryption::Aes256) => {
-                request.headers.push((METHOD, "AES256".to_owned()))
+        let headers = &mut request.headers;
+        headers.extend((attributes.0.iter().cloned()).map(|(name, value)| (name.into(), value)));
+        if let Some(encryption) = &self.server().server_side_encryption {
+            let (method, key_id) = match encryption {
+                ServerSideEncryption::Aes256 => ("AES256", None),
+                ServerSideEncryption::Kms { key_id } => ("aws:kms", key_id.clone()),
+            };
+            headers.retain(|(name, _)| !name.starts_with(ENCRYPTION));
+            headers.push((ENCRYPTION.into(), method.to_owned()));
+            headers.extend(key_id.map(|id| (ENCRYPTION_KEY.into(), id)));
+        }
+        let mark = format!("{:032x}", rand::random::<u128>());
+        headers.push((MARK.into(), mark.clone()));
+        (request, mark)
+    }
+
+    /// An upload whose creation got no reply is known only by having no part.
+    async fn abort_unconfirmed_uploads(&self, key: &str, own_id: &str) -> Result<()> {
+        let mut request = Request::new(self, Method::GET, "list the uploads of", key);
+        request.is_listing = true;
+        request.query = vec![("prefix", key.to_owned()), ("uploads", String::new())];
+        let (_, body) = request.run().await?;
+        let open: ListMultipartUploadsResult =
+            request.parse("ListMultipartUploadsResult", &body)?;
+        for other in open.upload {
+            if other.key != key || other.upload_id == own_id {
+                continue;
             }
-            Some(ServerSideEncryption::Kms { key_id }) => {
-                request.headers.push((METHOD, "aws:kms".to_owned()));
-                request
-                    .headers
-                    .extend(key_id.clone().map(|id| (KEY_ID, id)));
+            let other = Upload {
+                bucket: self.clone(),
+                key: other.key,
+                mark: String::new(),
+                id: other.upload_id,
+            };
+            let mut request = other.request(Method::GET, "list the parts of");
+            let (_, body) = request.run().await?;
+            let parts: ListPartsResult = request.parse("ListPartsResult", &body)?;
+            if parts.part.is_empty() {
+                other.abort().await?;
             }
         }
-        request
+        Ok(())
     }
 }
 
 impl Upload {
     /// Parts are numbered from 1 to 10,000. All but the last must be of one size, 5 MiB or more.
-    pub fn upload_part(&self, number: u32, content: impl Into<Payload>) -> Task<Result<Part>> {
+    pub fn upload_part(&self, number: u32, content: Chunk) -> Task<Result<Part>> {
         let mut request = self.request(Method::PUT, "write");
         request.query.push(("partNumber", number.to_string()));
-        request.body = content.into();
+        content.put_into(&mut request);
         spawn(async move {
             let (headers, _) = request.run().await?;
             let etag = header(&headers, "etag")
                 .ok_or_else(|| request.report(Failure::Garbled("the reply gives no ETag")))?;
-            let size = request.body.content_length();
-            request.bucket.store().count_bytes(size);
+            request.bucket.store().count_bytes(request.body.len());
             Ok(Part {
                 number,
                 etag: etag.to_owned(),
-                size: size as u64,
+                md5: content.md5,
+                size: content.size(),
             })
-        })
-    }
-
-    /// Makes the object visible. The parts may come in any order. For `if_match` see [`Bucket::put`].
-    pub fn complete(&self, mut parts: Vec<Part>, if_match: Option<&str>) -> Task<Result<()>> {
-        parts.sort_by_key(|part| part.number);
-        let listed = parts.iter().map(|Part { number, etag, .. }| {
-            let etag = quick_xml::escape::partial_escape(etag);
-            format!("<Part><PartNumber>{number}</PartNumber><ETag>{etag}</ETag></Part>")
-        });
-        let listed: String = listed.collect();
-        let mut request = self.request(Method::POST, "publish");
-        request.require_etag(if_match);
-        request
-            .headers
-            .push(("content-type", "application/xml".to_owned()));
-        request.body =
-            format!("<CompleteMultipartUpload>{listed}</CompleteMultipartUpload>").into();
-        spawn(async move {
-            let failure = match request.fetch().await {
-                Ok((_, body)) => {
-                    let done = request.parse("CompleteMultipartUploadResult", &body);
-                    return done.map(|serde::de::IgnoredAny| ());
-                }
-                Err(failure) => failure,
-            };
-            // An earlier attempt may have closed the upload, and only its reply been lost.
-            if request.was_repeated()
-                && failure.is_missing_key()
-                && let Ok(Some(found)) = request.bucket.head(&request.key).await
-                && is_made_of(&found, &parts)
-            {
-                return Ok(());
-            }
-            Err(request.report(failure))
         })
     }
 
     /// Discards the parts. An upload that is already gone is no error.
     pub fn abort(&self) -> Task<Result<()>> {
-        spawn(remove(self.request(Method::DELETE, "abort the upload of")))
+        let mut request = self.request(Method::DELETE, "abort the upload of");
+        spawn(async move {
+            match request.fetch().await {
+                Err(failure) if !failure.is_missing_key() => Err(request.report(failure)),
+                _ => Ok(()),
+            }
+        })
     }
 
-    fn request(&self, method: Method, action: &'static str) -> Request {
+    pub(super) fn request(&self, method: Method, action: &'static str) -> Request {
         let mut request = Request::new(&self.bucket, method, action, &self.key);
         request.query.push(("uploadId", self.id.clone()));
         request
-    }
-}
-
-async fn is_stored(put: &Request) -> Result<bool> {
-    let size = put.body.content_length() as u64;
-    let Some(found) = put
-        .bucket
-        .head(&put.key)
-        .await?
-        .filter(|found| found.size == size)
-    else {
-        return Ok(false);
-    };
-    Ok(put.bucket.object(found).get_range(0..size).await? == Bytes::from(put.body.clone()))
-}
-
-/// The ETag of an object made of parts ends in their number, on the stores that mark it at all.
-fn is_made_of(object: &super::Entry, parts: &[Part]) -> bool {
-    let marked = object
-        .etag
-        .rsplit_once('-')
-        .and_then(|(_, count)| count.parse().ok());
-    object.size == parts.iter().map(|part| part.size).sum::<u64>()
-        && marked.is_none_or(|count: usize| count == parts.len())
-}
-
-async fn remove(mut request: Request) -> Result<()> {
-    match request.fetch().await {
-        Err(failure) if !failure.is_missing_key() => Err(request.report(failure)),
-        _ => Ok(()),
     }
 }

@@ -9,7 +9,7 @@ use bucket_engine::pipeline::format_warning;
 use bucket_engine::{Error, SqlState};
 
 use super::transaction;
-use crate::fdw::catalog::Table;
+use crate::fdw::catalog::{Grant, Table};
 use crate::pg::error::{OrRaise, notify, raise};
 use crate::pg::outgoing::{RowCopier, Slot, Unfit};
 use crate::pg::progress::Progress;
@@ -40,7 +40,8 @@ impl Statement {
             let message = format!("cannot export virtual generated column \"{name}\"");
             raise(Error::unsupported(message).with_hint("Declare the column STORED."));
         }
-        let target = Target::new(&table.store(user), &table.definition, &relation.name).or_raise();
+        let (store, grant) = (table.store(user), Grant::new(relation, &table, user));
+        let target = Target::new(&store, &table.definition, &relation.name).or_raise();
         let table = Arc::new(table.definition);
         let plan = WritePlan {
             table: table.clone(),
@@ -49,8 +50,8 @@ impl Statement {
             max_record_bytes: settings::max_record_size(),
         };
         let writer = write::writer(&plan).or_raise();
-        let existing = match block_on(admit(&target, transaction::latest_first())).or_raise() {
-            Admission::Write(existing) => existing,
+        let before = match block_on(admit(&target, transaction::latest_first())).or_raise() {
+            Admission::Write(before) => before,
             Admission::Skip(notice) => {
                 notify(&notice);
                 return None;
@@ -66,10 +67,10 @@ impl Statement {
             target.options.empty_as_null,
             plan.max_record_bytes,
         );
-        let outbox = Outbox::new(target);
-        transaction::enlist(outbox.clone());
+        let outbox = Outbox::new(target, before);
+        transaction::enlist(outbox.clone(), grant, store);
         Some(Self {
-            export: Export::new(outbox, plan, writer, existing).or_raise(),
+            export: Export::new(outbox, plan, writer).or_raise(),
             copier,
             put_aside: Sorter::in_current_context(),
             progress: Progress::writing(relation.oid),

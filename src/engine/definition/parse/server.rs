@@ -33,7 +33,13 @@ impl ServerDefinition {
             ca_file: given.text("ca_file").map(Into::into),
             allowed_locations: given
                 .text("allowed_locations")
-                .map(allowed_locations)
+                .map(|list| places("allowed_locations", list))
+                .transpose()?,
+            writable_locations: (given.text("writable_locations"))
+                .map(|list| match list.trim() {
+                    "" => Ok(Vec::new()),
+                    _ => places("writable_locations", list),
+                })
                 .transpose()?,
             allowed_hosts: given
                 .text("allowed_hosts")
@@ -41,9 +47,7 @@ impl ServerDefinition {
             stall_timeout: (given.integer("stall_timeout")).map_or(defaults.stall_timeout, |ms| {
                 Duration::from_millis(ms as u64)
             }),
-            max_retries: given
-                .integer("max_retries")
-                .map_or(defaults.max_retries, |n| n as u32),
+            max_retries: given.integer("max_retries").map(|n| n as u32),
             server_side_encryption: server_side_encryption(&given)?,
             date_order: date_order(&given),
         })
@@ -120,7 +124,7 @@ fn endpoint(text: &str) -> Result<Endpoint> {
     })
 }
 
-fn allowed_locations(list: &str) -> Result<Vec<AllowedLocation>> {
+fn places(option: &str, list: &str) -> Result<Vec<AllowedLocation>> {
     let allowed = |address: String, has_scheme: bool| {
         let Location {
             bucket,
@@ -129,9 +133,9 @@ fn allowed_locations(list: &str) -> Result<Vec<AllowedLocation>> {
             ..
         } = Location::parse_list(&address, false, &FixedClock(0))?.remove(0);
         if glob.is_some() || address.contains("@{") {
-            return Err(invalid(
-                "option \"allowed_locations\" takes no globs or macros",
-            ));
+            return Err(invalid(format!(
+                "option \"{option}\" takes no globs or macros"
+            )));
         }
         let closing = if prefix.is_empty() || prefix.ends_with('/') {
             ""
@@ -147,7 +151,7 @@ fn allowed_locations(list: &str) -> Result<Vec<AllowedLocation>> {
     (split_locations(list)?.iter())
         .map(|piece| match piece.scheme.as_str() {
             _ if !piece.parameters.is_empty() => {
-                Err(invalid("option \"allowed_locations\" takes no parameters"))
+                Err(invalid(format!("option \"{option}\" takes no parameters")))
             }
             "" => allowed(
                 format!("s3a://{}", piece.address.trim_start_matches('/')),
@@ -156,7 +160,7 @@ fn allowed_locations(list: &str) -> Result<Vec<AllowedLocation>> {
             _ => allowed(piece.address.to_owned(), true),
         })
         .collect::<Result<_>>()
-        .map_err(|error| error.with_context("option \"allowed_locations\""))
+        .map_err(|error| error.with_context(format!("option \"{option}\"")))
 }
 
 fn allowed_hosts(list: &str) -> Result<Vec<String>> {

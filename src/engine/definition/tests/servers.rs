@@ -67,6 +67,11 @@ fn the_validator_refuses_without_repeating_a_secret() {
         (Scope::Server, "allowed_locations=", "no bucket"),
         (
             Scope::Server,
+            "writable_locations=s3://a/*",
+            "\"writable_locations\" takes no globs",
+        ),
+        (
+            Scope::Server,
             "allowed_hosts=a.example; endpoint=b.example",
             "together",
         ),

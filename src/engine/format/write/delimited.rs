@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::WritePlan;
 use super::lines::LineFormat;
 use super::refusal::Refusal;
+use super::sample::Sample;
 use super::separators::Separators;
 use crate::definition::{Column, Format};
 use crate::value::charset::Charsets;
@@ -370,6 +371,10 @@ impl LineFormat for DelimitedRow {
             care,
             out,
         )
+    }
+
+    fn check_older(&self, older: &Sample) -> Result<()> {
+        older.check_fields()
     }
 
     fn write_header(

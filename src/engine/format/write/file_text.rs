@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::WritePlan;
 use crate::definition::{Encoding, FileEncoding};
-use crate::value::charset::Charsets;
+use crate::value::charset::{Charsets, MAX_CHAR_BYTES};
 use crate::{Error, Result, SqlState};
 
 /// Every mark that a scan would drop from the start of an object.
@@ -52,6 +52,29 @@ impl FileText {
             }
         }
         Ok(())
+    }
+
+    /// The other way, or `None` if it is not such text. Unless it `is_whole`, it may end inside a character.
+    pub fn read(&self, bytes: &[u8], is_whole: bool) -> Option<Vec<u8>> {
+        let utf8;
+        let (from, bytes) = match self.file {
+            FileEncoding::Postgres(file) => (file, bytes),
+            FileEncoding::Utf16 => {
+                let units = bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes);
+                utf8 = String::from_utf16_lossy(&units.collect::<Vec<_>>());
+                (Encoding::UTF8, utf8.as_bytes())
+            }
+        };
+        let valid = self.charsets.checked_len(from, bytes);
+        let slack = if is_whole { 0 } else { MAX_CHAR_BYTES };
+        let text = self
+            .charsets
+            .convert_all(from, self.database, &bytes[..valid]);
+        Some(
+            text.ok()
+                .filter(|_| valid + slack >= bytes.len())?
+                .into_owned(),
+        )
     }
 
     /// Some conversions merge characters: SJIS has one byte for both `¥` and the backslash.

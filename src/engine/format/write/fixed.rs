@@ -6,6 +6,7 @@ use super::WritePlan;
 use super::file_text::FileText;
 use super::lines::LineFormat;
 use super::refusal::{Refusal, value_context};
+use super::sample::{Sample, unlike};
 use crate::definition::{Column, ColumnType, FileEncoding, Position, WidthUnit};
 use crate::format::fixed::trim_blanks;
 use crate::value::charset::Charsets;
@@ -142,6 +143,27 @@ impl FixedRow {
         Ok(())
     }
 
+    /// What a line holds in each field, in the order of the columns.
+    fn cut(&self, mut line: &[u8]) -> Result<Vec<String>> {
+        let (mut texts, mut at) = (vec![Vec::new(); self.fields.len()], 0);
+        while !line.is_empty() {
+            let length = self.charsets.char_len(self.charsets.database(), line);
+            let character;
+            (character, line) = line.split_at(length.min(line.len()));
+            let started = (self.fields).partition_point(|field| field.position.offset <= at);
+            if let Some(Field {
+                number, position, ..
+            }) = self.fields[..started].last()
+                && at < position.offset + position.length
+            {
+                texts[*number].extend_from_slice(character);
+            }
+            at += self.width(character)?;
+        }
+        let text = |text: &Vec<u8>| self.charsets.display(text).trim().to_owned();
+        Ok(texts.iter().map(text).collect())
+    }
+
     fn refusal(&self, column: &Column, text: &[u8], is_padded: bool) -> Option<Refusal> {
         use ColumnType as T;
         let trimmed = trim_blanks(text);
@@ -184,6 +206,23 @@ impl LineFormat for FixedRow {
 
     fn write_row(&self, rows: &Rows, row: usize, _: bool, out: &mut Vec<u8>) -> Result<()> {
         self.write_line(|field| rows.value(row, field.index), true, out)
+    }
+
+    fn check_older(&self, older: &Sample) -> Result<()> {
+        let last_start = self.fields.last().map_or(0, |last| last.position.offset);
+        let (lines, frame) = (older.lines()?, self.frame_bytes());
+        for &(number, line) in &lines {
+            let width = self.width(line)?;
+            if width <= last_start || self.width(trim_blanks(line))? > frame {
+                return Err(unlike("with another number or width of fields").with_detail(format!(
+                    "The table's lines have a width of {frame}, and its line {number} one of {width}."
+                )));
+            }
+        }
+        match lines.first() {
+            Some((_, first)) => older.check_header(&self.cut(first)?),
+            None => Ok(()),
+        }
     }
 
     fn write_header(&self, names: &[Vec<u8>], _: bool, out: &mut Vec<u8>) -> Result<()> {

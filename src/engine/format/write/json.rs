@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::WritePlan;
 use super::lines::LineFormat;
 use super::refusal::Refusal;
+use super::sample::Sample;
 use crate::Result;
 use crate::definition::{Column, ColumnType};
 use crate::format::json::check_depth;
@@ -162,6 +163,10 @@ impl JsonRow {
 impl LineFormat for JsonRow {
     fn frame_bytes(&self) -> usize {
         self.members.iter().map(|member| member.key.len()).sum()
+    }
+
+    fn check_older(&self, older: &Sample) -> Result<()> {
+        older.check_json()
     }
 
     fn write_row(&self, rows: &Rows, row: usize, _: bool, out: &mut Vec<u8>) -> Result<()> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::file_text::{BYTE_ORDER_MARKS, FileText};
 use super::older::OlderText;
 use super::refusal::value_context;
+use super::sample::Sample;
 use super::{Edges, ObjectWriter, Piece, WritePlan, Writer, record_too_large};
 use crate::codec::{self, Block, Compressor, DETECT_BYTES, Joiner};
 use crate::definition::{Codec, Column, Header};
@@ -25,6 +26,9 @@ pub trait LineFormat: Send + Sync + 'static {
 
     /// How long a line can be for reasons other than its values.
     fn frame_bytes(&self) -> usize;
+
+    /// Refuses an object whose records are not like this format's.
+    fn check_older(&self, older: &Sample) -> Result<()>;
 
     /// Formats that take no header leave this as it is.
     fn write_header(
@@ -243,6 +247,7 @@ impl<F: LineFormat> Writer for LineWriter<F> {
 
     fn resume(&self, older: &Edges, out: &mut Vec<u8>) -> Result<Box<dyn ObjectWriter>> {
         let older = OlderText::new(older, &self.plan, &self.file_text, &self.eol)?;
+        self.format.check_older(&older.sample()?)?;
         let mut first = older.missing_eol()?;
         if older.has_no_record()? {
             let mark = self.file_text.mark().unwrap_or_default();

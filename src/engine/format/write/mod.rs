@@ -14,6 +14,7 @@ mod json;
 mod lines;
 mod older;
 mod refusal;
+mod sample;
 mod separators;
 
 use std::any::Any;
@@ -93,7 +94,8 @@ pub struct Edges {
 }
 
 impl Edges {
-    pub const FIRST_BYTES: usize = codec::DETECT_BYTES;
+    /// Holds the longest header, and enough records to tell their layout.
+    pub const FIRST_BYTES: usize = 1 << 20;
 }
 
 /// Whole rows, encoded and compressed.

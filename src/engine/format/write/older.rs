@@ -1,9 +1,17 @@
 //! The object that lines are appended to: whether it can take them, and what it lacks.
 
+use memchr::memmem;
+
 use super::file_text::{BYTE_ORDER_MARKS, FileText};
+use super::sample::{Sample, unlike};
 use super::{Edges, WritePlan};
 use crate::definition::{FileEncoding, Format};
 use crate::{Error, Result};
+
+fn not_text() -> Error {
+    unlike("that is not text in the table's encoding")
+        .with_hint("Check the options file_name, format and encoding.")
+}
 
 pub struct OlderText<'a> {
     edges: &'a Edges,
@@ -25,18 +33,13 @@ impl<'a> OlderText<'a> {
     ) -> Result<Self> {
         let mark = (BYTE_ORDER_MARKS.into_iter()).find(|mark| edges.first.starts_with(mark));
         if mark.is_some() && mark != file_text.mark() {
-            return Err(
-                Error::bad_file("cannot append to an object in another encoding")
-                    .with_detail("Its byte order mark does not agree with the option encoding."),
-            );
+            return Err(unlike("in another encoding")
+                .with_detail("Its byte order mark does not agree with the option encoding."));
         }
         // Text has zero bytes in UTF-16 and nowhere else, and files of other kinds are full of them.
         let has_zero = edges.first.contains(&0) || edges.last.contains(&0);
         if mark.is_none() && has_zero != (plan.table.text.encoding == Some(FileEncoding::Utf16)) {
-            return Err(Error::bad_file(
-                "cannot append to an object that is not text in the table's encoding",
-            )
-            .with_hint("Check the options file_name, format and encoding."));
+            return Err(not_text());
         }
         let older = Self {
             edges,
@@ -45,15 +48,37 @@ impl<'a> OlderText<'a> {
             file_text,
             eol,
         };
-        if plan.table.format == Format::Json
-            && (older.start_after(&[b" ", b"\t", b"\r", b"\n"])?).starts_with(&older.in_file(b"[")?)
-        {
+        if older.has_other_line_ends()? {
             return Err(
-                Error::bad_file("cannot append to an object that holds a JSON array")
-                    .with_hint("Export its rows again, which writes them as JSON Lines."),
+                unlike("with other line ends").with_hint("Set the option eol to the object's own.")
             );
         }
         Ok(older)
+    }
+
+    pub fn sample(&self) -> Result<Sample<'a>> {
+        let is_whole = self.edges.first.len() < Edges::FIRST_BYTES;
+        Ok(Sample {
+            plan: self.plan,
+            text: (self.file_text.read(self.start, is_whole)).ok_or_else(not_text)?,
+            is_whole,
+        })
+    }
+
+    /// Without the option `eol`, a scan takes any line break.
+    fn has_other_line_ends(&self) -> Result<bool> {
+        if self.plan.table.text.eol.is_none() {
+            return Ok(false);
+        }
+        let (eol, mut has_break) = (self.in_file(self.eol)?, false);
+        for line_break in [&b"\r\n"[..], b"\n", b"\r"] {
+            let line_break = self.in_file(line_break)?;
+            if self.edges.last.ends_with(&line_break) {
+                return Ok(!(eol.ends_with(&line_break) && self.edges.last.ends_with(&eol)));
+            }
+            has_break |= memmem::find(self.start, &line_break).is_some();
+        }
+        Ok(has_break && memmem::find(self.start, &eol).is_none())
     }
 
     /// What ends its last line, if nothing does yet.

@@ -1,14 +1,15 @@
 //! Taking back the exports of a transaction that does not commit, and naming what remains.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use futures_util::{StreamExt, stream};
 use tokio::sync::{RwLock, oneshot};
 
 use super::outbox::{Outbox, abandoned};
 use super::staged::{Content, Staged};
-use crate::{Error, Notice, Result, store};
+use crate::{Error, Notice, Result, SqlState, store};
+
+const TRANSACTION_RESOLUTION_UNKNOWN: SqlState = SqlState(*b"08007");
 
 /// More than a commit can have waiting, as each of those holds up the discard of its object.
 const REQUESTS_AT_ONCE: usize = 48;
@@ -17,13 +18,13 @@ const MOST_NAMED: usize = 20;
 /// Each discard that runs unattended holds it for reading.
 static UNATTENDED: RwLock<()> = RwLock::const_new(());
 
-async fn discard_objects(outboxes: Vec<Arc<Outbox>>, locked_until: Option<Instant>) -> Result<()> {
+async fn discard_objects(outboxes: Vec<Arc<Outbox>>) -> Result<()> {
     let objects: Vec<_> = outboxes
         .iter()
         .flat_map(|outbox| outbox.objects())
         .collect();
     let discards = stream::iter(objects.into_iter().rev());
-    let discard = |object: Arc<Staged>| async move { object.discard(locked_until).await };
+    let discard = |object: Arc<Staged>| async move { object.discard().await };
     discards
         .for_each_concurrent(REQUESTS_AT_ONCE, discard)
         .await;
@@ -35,17 +36,17 @@ fn stop(outboxes: &[Arc<Outbox>]) -> Vec<Arc<Outbox>> {
     outboxes.to_vec()
 }
 
-/// Aborts the uploads and deletes the new objects. The commit's locks must be held meanwhile.
+/// Aborts the uploads and deletes the new objects.
 pub async fn discard(outboxes: &[Arc<Outbox>]) -> Result<Option<Leftovers>> {
-    store::spawn(discard_objects(stop(outboxes), None)).await?;
+    store::spawn(discard_objects(stop(outboxes))).await?;
     Ok(Leftovers::of(outboxes))
 }
 
 /// Like [`discard`], but starts at once and goes on when nobody waits for it.
-pub fn discard_unattended(outboxes: &[Arc<Outbox>], locked_until: Instant) -> impl Future + use<> {
+pub fn discard_unattended(outboxes: &[Arc<Outbox>]) -> impl Future + use<> {
     let (done, is_done) = oneshot::channel::<()>();
     let held = (done, UNATTENDED.try_read());
-    let work = discard_objects(stop(outboxes), Some(locked_until));
+    let work = discard_objects(stop(outboxes));
     store::spawn(async move {
         let _held = held;
         work.await
@@ -71,16 +72,18 @@ impl Leftovers {
     pub fn of(outboxes: &[Arc<Outbox>]) -> Option<Self> {
         let mut left = Self::default();
         for object in outboxes.iter().flat_map(|outbox| outbox.objects()) {
-            let state = object.state();
-            let list = match state.content {
-                Content::Creating | Content::Uploading(..) => &mut left.uploads,
-                Content::Unsure { .. } | Content::Published if state.replaces.is_some() => {
-                    &mut left.replaced
-                }
-                Content::Unsure { .. } | Content::Published => &mut left.objects,
-                Content::Nothing | Content::Held { .. } | Content::Gone => continue,
+            let is_exposed = object.state().is_exposed;
+            let is_open = matches!(
+                object.state().content,
+                Content::Creating | Content::Uploading(..)
+            );
+            let list = match is_exposed {
+                true if object.replaces() => &mut left.replaced,
+                true => &mut left.objects,
+                false if is_open => &mut left.uploads,
+                false => continue,
             };
-            list.push(object.target.url(&state.key));
+            list.push(object.url());
         }
         left.sentences().is_some().then_some(left)
     }
@@ -104,7 +107,14 @@ impl Leftovers {
             .with_detail(self.sentences().unwrap_or_default())
     }
 
+    /// An error that leaves rows in the store must not be taken for one after which to try again.
+    /// After a cancel, new objects are still being deleted.
     pub fn add_to(self, mut error: Error) -> Error {
+        let is_canceled = error.sqlstate == SqlState::QUERY_CANCELED;
+        if !self.replaced.is_empty() || !(self.objects.is_empty() || is_canceled) {
+            error.sqlstate = TRANSACTION_RESOLUTION_UNKNOWN;
+            error = error.with_hint("The transaction is rolled back, but its rows may be in the store. Look at those objects before exporting them again.");
+        }
         let lines: Vec<_> = error
             .detail
             .take()

@@ -8,6 +8,7 @@ use bytes::{Buf, Bytes};
 use super::open_object::OpenObject;
 use super::outbox::Outbox;
 use super::stream::Shared;
+
 use crate::codec;
 use crate::definition::Codec;
 use crate::format::write::Edges;
@@ -19,22 +20,24 @@ const RANGE_BYTES: u64 = 8 << 20;
 /// More than any line end takes in any encoding.
 const EDGE_BYTES: usize = 64;
 
-/// Copies `older` into `object`, and returns how its text begins and ends. One with no text is
-/// not copied, so that the new version gets a header.
-pub async fn copy(
-    shared: &Shared,
-    older: &Entry,
-    object: &mut OpenObject,
-) -> Result<Option<Edges>> {
+/// Copies `older` into `object`, and begins after it. False for one with no text, which is not
+/// copied, so that the new version gets a header.
+pub async fn resume(shared: &Shared, older: &Entry, object: &mut OpenObject) -> Result<bool> {
     let target = &shared.outbox.target;
     let older = target.bucket.object(older.clone());
-    let context = format!("appending to object \"{}\"", target.url(&older.key));
-    let edges = edges(shared, &older)
-        .await
-        .map_err(|error| error.with_context(context))?;
+    let blame = |error: Error| {
+        error.with_context(format!(
+            "appending to object \"{}\"",
+            target.url(&older.key)
+        ))
+    };
+    let edges = edges(shared, &older).await.map_err(blame)?;
     if edges.first.is_empty() {
-        return Ok(None);
+        return Ok(false);
     }
+    let (writer, mut first) = (shared.writer.clone(), Vec::new());
+    let resumed = pool::run(move || Ok((writer.resume(&edges, &mut first)?, first)));
+    let (writer, first) = resumed.await.map_err(blame)?;
     let mut ranges = (0..older.size)
         .step_by(RANGE_BYTES as usize)
         .map(|start| range_from(&older, start));
@@ -42,7 +45,11 @@ pub async fn copy(
     while let Some(range) = std::mem::replace(&mut coming, ranges.next()) {
         object.copy(&range.await?).await?;
     }
-    Ok(Some(edges))
+    let begin = move |out: &mut Vec<u8>| {
+        out.extend(first);
+        Ok(writer)
+    };
+    object.begin(begin).await.map(|()| true)
 }
 
 fn range_from(object: &Object, start: u64) -> impl Future<Output = Result<Bytes>> + use<> {

@@ -11,8 +11,10 @@ pub mod commit;
 pub mod discard;
 mod existing;
 mod modes;
+mod names;
 mod open_object;
 mod outbox;
+mod overwrite;
 mod partition;
 mod staged;
 mod stream;
@@ -26,11 +28,12 @@ use tokio::sync::Semaphore;
 
 pub use modes::{Admission, admit};
 pub use outbox::Outbox;
+pub use overwrite::Overwrite;
 pub use target::Target;
 
 use crate::Result;
 use crate::format::write::{WritePlan, Writer};
-use crate::store::Entry;
+
 use crate::value::output::Rows;
 use partition::Partitioner;
 use stream::{Seat, Shared, Stream};
@@ -70,13 +73,7 @@ struct Router {
 }
 
 impl Export {
-    /// `existing` is what [`admit`] found.
-    pub fn new(
-        outbox: Arc<Outbox>,
-        plan: WritePlan,
-        writer: Arc<dyn Writer>,
-        existing: Option<Entry>,
-    ) -> Result<Self> {
+    pub fn new(outbox: Arc<Outbox>, plan: WritePlan, writer: Arc<dyn Writer>) -> Result<Self> {
         let router = Router {
             partitioner: Partitioner::new(&plan)?,
             row: plan.empty_rows(),
@@ -90,7 +87,6 @@ impl Export {
                 outbox,
                 plan,
                 writer,
-                existing,
             }),
             streams: Vec::new(),
             current: 0,

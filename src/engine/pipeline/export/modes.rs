@@ -1,19 +1,26 @@
 //! What each `write_mode` makes of the objects that are already there.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::commit::side_by_side;
+use super::names::Names;
 use super::outbox::Outbox;
-use super::staged::{Content, Staged};
+use super::overwrite::Snapshot;
+use super::staged::Staged;
 use super::target::Target;
 use crate::definition::WriteMode;
-use crate::store::{self, Entry};
+use crate::store::{self, Entry, Found, Predecessor};
 use crate::{Error, Notice, Result, SqlState};
 
+/// What a statement found as it began, if it is to replace or delete that.
+pub enum Before {
+    Nothing,
+    /// The object that `file_name` names.
+    Object(Found),
+    Listing(Arc<Snapshot>),
+}
+
 pub enum Admission {
-    /// With the object that the rows are appended to, if there is one.
-    Write(Option<Entry>),
+    Write(Before),
     Skip(Notice),
 }
 
@@ -29,16 +36,30 @@ pub async fn admit(
         }) {
             return Err(written_twice(&target.url(key)));
         }
-        if mode == WriteMode::Append {
-            return Ok(Admission::Write(target.bucket.head(key).await?));
+        if matches!(mode, WriteMode::Append | WriteMode::Overwrite)
+            && let Some(older) = target.bucket.find(key).await?
+        {
+            target.bucket.check_replaceable(key)?;
+            return Ok(Admission::Write(Before::Object(older)));
         }
+    } else if mode == WriteMode::Overwrite {
+        let known = earlier.find_map(|other| match &other.before {
+            Before::Listing(snapshot) if other.target.is_same_place(target) => {
+                Some(snapshot.clone())
+            }
+            _ => None,
+        });
+        return Ok(Admission::Write(Before::Listing(match known {
+            Some(snapshot) => snapshot,
+            None => Snapshot::take(target).await?.into(),
+        })));
     } else if !needs_vacancy(target) || earlier.any(|other| has_same_vacancy(target, &other.target))
     {
-        return Ok(Admission::Write(None));
+        return Ok(Admission::Write(Before::Nothing));
     }
     Ok(check_vacancy(target)
         .await?
-        .map_or(Admission::Write(None), Admission::Skip))
+        .map_or(Admission::Write(Before::Nothing), Admission::Skip))
 }
 
 fn needs_vacancy(target: &Target) -> bool {
@@ -58,95 +79,88 @@ pub async fn check_vacancy(target: &Target) -> Result<Option<Notice>> {
     }
     let found = match target.file_key() {
         Some(key) => target.bucket.head(&key).await?,
-        None => {
-            let is_skipped = |entry: &Entry| {
-                entry.is_folder_marker() || store::is_hidden(&target.prefix, &entry.key)
-            };
-            let mut pages = target.bucket.list(&target.prefix);
-            loop {
-                match pages.try_next().await? {
-                    Some(entry) if is_skipped(&entry) => {}
-                    found => break found,
-                }
-            }
-        }
+        None => first_occupant(target, |_| false).await?,
     };
     let Some(url) = found.map(|entry| target.url(&entry.key)) else {
         return Ok(None);
     };
-    if target.options.mode == WriteMode::Error {
-        return Err(already_exists(&url));
-    }
-    let notice = Notice::new(format!(
-        "object \"{url}\" already exists, so nothing is written"
-    ));
-    Ok(Some(
-        notice.with_detail("The table's write_mode is 'ignore'."),
-    ))
-}
-
-/// Just before publishing: settles what happens if an object's chosen name is taken.
-pub async fn claim_name(object: &Staged) -> Result<()> {
-    let target = &object.target;
-    let (found, url) = (target.bucket.head(&object.key()).await?, object.url());
-    let state = &mut *object.state();
-    let changed = |what| {
-        Error::new(
-            SqlState::SERIALIZATION_FAILURE,
-            format!("object \"{url}\" was {what} during the export"),
-        )
-        .with_hint("Run the transaction again.")
-    };
     match target.options.mode {
-        WriteMode::Overwrite => state.replaces = found,
-        WriteMode::Append if target.options.file_name.is_some() => {
-            if found != state.replaces {
-                return Err(changed("changed"));
-            }
-        }
-        _ if found.is_none() => {}
-        WriteMode::Rename if matches!(state.content, Content::Held { .. }) => {
-            state.key = target.renamed(&state.key);
-        }
-        WriteMode::Rename => return Err(changed("created")),
-        _ => return Err(already_exists(&url)),
+        WriteMode::Error => Err(already_exists(&url)),
+        _ => Ok(Some(ignored(&url))),
     }
-    Ok(())
 }
 
-/// The prefixes below which an `overwrite` deletes.
-pub fn overwritten_prefixes(outbox: &Outbox) -> BTreeSet<String> {
-    let target = outbox.target();
-    if target.options.file_name.is_some() {
-        return BTreeSet::new();
-    }
-    if !target.is_partitioned {
-        return [target.prefix.clone()].into();
-    }
-    let prefix = |object: &Arc<Staged>| format!("{}{}", target.prefix, object.folder);
-    outbox.objects().iter().map(prefix).collect()
+pub fn needs_empty_location(target: &Target) -> bool {
+    needs_vacancy(target) && target.options.file_name.is_none()
 }
 
-/// The keys that an `overwrite` of these prefixes deletes.
-pub async fn older_keys(target: Arc<Target>, prefixes: BTreeSet<String>) -> Result<Vec<String>> {
-    let below = |prefix: String| {
-        let target = target.clone();
-        async move {
-            let (mut pages, mut keys) = (target.bucket.list(&prefix), Vec::new());
-            while let Some(entry) = pages.try_next().await? {
-                let rest = entry.key.strip_prefix(&prefix);
-                if !entry.is_folder_marker()
-                    && rest.is_some_and(|rest| target.is_folder() || !rest.contains('/'))
-                {
-                    keys.push(entry.key);
-                }
-            }
-            Ok(keys)
+/// For such a location, once the new objects are visible: of two writers that publish at once, one
+/// sees the other's. Both may, so neither can take its mode's other course.
+pub async fn check_alone(target: &Target, names: &Names) -> Result<()> {
+    match first_occupant(target, |key| names.may_contain(&target.bucket, key)).await? {
+        Some(other) => Err(interfered(&target.url(&other.key), "written")),
+        None => Ok(()),
+    }
+}
+
+async fn first_occupant(target: &Target, is_own: impl Fn(&str) -> bool) -> Result<Option<Entry>> {
+    let mut pages = target.bucket.list(&target.prefix);
+    while let Some(entry) = pages.try_next().await? {
+        let key = &entry.key;
+        if !(entry.is_folder_marker() || store::is_hidden(&target.prefix, key) || is_own(key)) {
+            return Ok(Some(entry));
         }
-    };
-    Ok(side_by_side(prefixes.into_iter().map(below).collect())
-        .await?
-        .concat())
+    }
+    Ok(None)
+}
+
+/// Just before publishing: whether the chosen name has what the object expects there.
+/// This is the only check on a store that has no conditional writes.
+pub async fn claim_name(object: &Staged) -> Result<bool> {
+    let (target, key) = (&object.target, object.key());
+    let found = target.bucket.head(&key).await?;
+    let now = found.map_or(Predecessor::Nothing, Predecessor::Object);
+    // Of many names, it is the snapshot that knows which were there at the start.
+    if target.options.mode == WriteMode::Overwrite
+        && (now == Predecessor::Nothing || target.options.file_name.is_none())
+    {
+        object.state().predecessor = now.clone();
+    }
+    if object.replaces() {
+        target.bucket.check_replaceable(&key)?;
+    }
+    Ok(object.state().predecessor == now)
+}
+
+/// Takes the mode's other course, as another writer has the object's name. With a notice, the
+/// statement is to write nothing; without, the object has been renamed.
+pub fn give_way(object: &Staged) -> Result<Option<Notice>> {
+    let (options, url) = (&object.target.options, object.url());
+    let has_file_name = options.file_name.is_some();
+    match options.mode {
+        WriteMode::Rename if object.rename() => Ok(None),
+        WriteMode::Ignore if has_file_name => Ok(Some(ignored(&url))),
+        WriteMode::Error => Err(already_exists(&url)),
+        WriteMode::Append if !has_file_name => Err(already_exists(&url)),
+        _ if object.replaces() => Err(interfered(&url, "changed")),
+        _ => Err(interfered(&url, "created")),
+    }
+}
+
+/// Its SQLSTATE holds only if the commit then leaves nothing in the store.
+pub fn interfered(url: &str, how: &str) -> Error {
+    Error::new(
+        SqlState::SERIALIZATION_FAILURE,
+        format!("object \"{url}\" was {how} during the export"),
+    )
+    .with_hint("Run the transaction again.")
+}
+
+fn ignored(url: &str) -> Notice {
+    Notice::new(format!(
+        "object \"{url}\" already exists, so nothing is written"
+    ))
+    .with_detail("The table's write_mode is 'ignore'.")
 }
 
 fn already_exists(url: &str) -> Error {

@@ -11,6 +11,7 @@ use super::staged::{Content, Staged};
 use crate::definition::WriteOptions;
 use crate::format::write::{ObjectWriter, Piece};
 use crate::pipeline::pool;
+use crate::store::Chunk;
 use crate::{Error, Result, SqlState};
 
 const MAX_PARTS: u32 = 10_000;
@@ -28,6 +29,10 @@ pub fn part_bytes(options: &WriteOptions) -> usize {
         Some(_) => MOST_PART_BYTES as usize,
         None => wanted.clamp(LEAST_PART_BYTES, MOST_PART_BYTES) as usize,
     }
+}
+
+fn checksummed(bytes: Bytes) -> impl Future<Output = Result<Chunk>> {
+    pool::run(move || Ok(Chunk::new(bytes)))
 }
 
 pub struct OpenObject {
@@ -105,8 +110,9 @@ impl OpenObject {
             && bytes.len() <= MOST_HELD_BYTES
             && let Some(share) = HELD.try_take(bytes.len())
         {
+            let chunk = checksummed(bytes).await?;
             self.staged.state().content = Content::Held {
-                bytes,
+                chunk,
                 _share: Some(share),
             };
         } else if self.parts == 0 || !bytes.is_empty() {
@@ -159,10 +165,10 @@ impl OpenObject {
         }
         self.parts += 1;
         let share = TRANSFERS.take(bytes.len()).await;
-        let sending = self.staged.clone().upload_part(self.parts, bytes);
+        let (staged, number, chunk) = (self.staged.clone(), self.parts, checksummed(bytes));
         self.outbox.spawn(async move {
             let _share = share;
-            sending.await
+            staged.upload_part(number, chunk.await?).await
         });
         Ok(())
     }

@@ -6,12 +6,14 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use super::modes::Before;
 use super::staged::Staged;
 use super::target::Target;
 use crate::{Error, Result, SqlState, store};
 
 pub struct Outbox {
     pub(super) target: Arc<Target>,
+    pub(super) before: Before,
     objects: Mutex<Vec<Arc<Staged>>>,
     /// The first error, which stops every task.
     failure: watch::Sender<Option<Error>>,
@@ -21,8 +23,10 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub fn new(target: Target) -> Arc<Self> {
+    /// `before` is what [`super::admit`] found.
+    pub fn new(target: Target, before: Before) -> Arc<Self> {
         Arc::new(Self {
+            before,
             target: target.into(),
             objects: Mutex::default(),
             failure: watch::Sender::new(None),

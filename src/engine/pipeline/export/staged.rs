@@ -1,43 +1,28 @@
 //! One object on its way to being published, and the undoing of each step.
 //!
 //! ```text
-//! Nothing ─┬─► Held ───────────────────┬─► Unsure ─► Published
-//!          └─► Creating ─► Uploading ──┘                       any of them ─► Gone
+//! Nothing ─┬─► Held ───────────────────┬─► Spent, once it is published or discarded
+//!          └─► Creating ─► Uploading ──┘
 //! ```
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
-use tokio::time::{sleep, timeout_at};
 
 use super::budget::Share;
 use super::outbox::{Outbox, abandoned};
 use super::target::Target;
 use crate::Result;
 use crate::definition::WriteMode;
-use crate::store::{self, Entry, Part, Upload};
-
-/// How long a request that may publish is awaited after a cancel, to learn what it did.
-const GRACE: Duration = Duration::from_millis(300);
+use crate::store::{self, Attributes, Chunk, Outcome, Part, Predecessor, Publication, Upload};
 
 pub enum Content {
     Nothing,
-    Held {
-        bytes: Bytes,
-        _share: Option<Share>,
-    },
+    Held { chunk: Chunk, _share: Option<Share> },
     Creating,
     Uploading(Upload, Vec<Part>),
-    /// It was to be published. If the request was `cut_off`, the store may yet carry it out.
-    Unsure {
-        upload: Option<Upload>,
-        cut_off: bool,
-    },
-    Published,
-    Gone,
+    Spent,
 }
 
 pub struct State {
@@ -45,33 +30,34 @@ pub struct State {
     pub content: Content,
     pub size: u64,
     pub rows: u64,
-    /// The older object with this key.
-    pub replaces: Option<Entry>,
+    pub predecessor: Predecessor,
+    pub attributes: Attributes,
+    /// Readers see it, or may.
+    pub is_exposed: bool,
 }
 
 pub struct Staged {
     pub target: Arc<Target>,
     /// Its partition's folders, below the prefix.
     pub folder: String,
-    /// Whether someone else may write the same key.
-    pub has_chosen_name: bool,
     state: Mutex<State>,
-    /// Held across each request that changes what the store has.
-    turn: tokio::sync::Mutex<()>,
+    /// What has exposed it. Held across each request that changes what the store has.
+    turn: tokio::sync::Mutex<Option<Publication>>,
 }
 
 impl Staged {
-    pub fn new(target: &Arc<Target>, folder: &str, key: String, has_chosen_name: bool) -> Self {
+    pub fn new(target: &Arc<Target>, folder: &str, key: String, predecessor: Predecessor) -> Self {
         Self {
             target: target.clone(),
             folder: folder.to_owned(),
-            has_chosen_name,
             state: Mutex::new(State {
                 key,
                 content: Content::Nothing,
                 size: 0,
                 rows: 0,
-                replaces: None,
+                predecessor,
+                attributes: Attributes::default(),
+                is_exposed: false,
             }),
             turn: tokio::sync::Mutex::default(),
         }
@@ -89,9 +75,30 @@ impl Staged {
         self.target.url(&self.key())
     }
 
-    pub async fn upload_part(self: Arc<Self>, number: u32, bytes: Bytes) -> Result<()> {
+    /// Whether someone else may write the same key.
+    pub fn has_chosen_name(&self) -> bool {
+        self.state().predecessor != Predecessor::Impossible
+    }
+
+    /// Whether it takes the place of an older object, which cannot be undone.
+    pub fn replaces(&self) -> bool {
+        matches!(self.state().predecessor, Predecessor::Object(_))
+    }
+
+    /// Gives its name up for a unique one. False if an upload has fixed it.
+    pub fn rename(&self) -> bool {
+        let state = &mut *self.state();
+        let is_free = matches!(state.content, Content::Nothing | Content::Held { .. });
+        if is_free {
+            state.key = self.target.renamed(&state.key);
+            state.predecessor = Predecessor::Impossible;
+        }
+        is_free
+    }
+
+    pub async fn upload_part(self: Arc<Self>, number: u32, chunk: Chunk) -> Result<()> {
         let upload = to_the_end(self.clone().open_upload()).await?;
-        let part = upload.upload_part(number, bytes).await?;
+        let part = upload.upload_part(number, chunk).await?;
         if let Content::Uploading(_, parts) = &mut self.state().content {
             parts.push(part);
         }
@@ -105,14 +112,17 @@ impl Staged {
             Content::Uploading(upload, _) => return Ok(upload.clone()),
             _ => return Err(abandoned()),
         }
-        // An upload cannot change its key, so a taken name is given up before it starts.
-        let (bucket, key) = (&self.target.bucket, self.key());
-        let renames = self.has_chosen_name && self.target.options.mode == WriteMode::Rename;
-        if renames && bucket.head(&key).await?.is_some() {
-            self.state().key = self.target.renamed(&key);
+        let bucket = &self.target.bucket;
+        let renames = self.has_chosen_name() && self.target.options.mode == WriteMode::Rename;
+        if renames && bucket.head(&self.key()).await?.is_some() {
+            self.rename();
         }
-        self.state().content = Content::Creating;
-        let created = bucket.create_upload(&self.key()).await;
+        let creating = {
+            let state = &mut *self.state();
+            state.content = Content::Creating;
+            bucket.create_upload(&state.key, &state.attributes)
+        };
+        let created = creating.await;
         self.state().content = match &created {
             Ok(upload) => Content::Uploading(upload.clone(), Vec::new()),
             Err(_) => Content::Nothing,
@@ -120,106 +130,61 @@ impl Staged {
         created
     }
 
-    /// Makes the object visible.
-    pub async fn publish(self: Arc<Self>, outbox: Arc<Outbox>) -> Result<()> {
+    /// Makes the object visible. False if its key no longer has the predecessor.
+    pub async fn publish(self: Arc<Self>, outbox: Arc<Outbox>) -> Result<bool> {
         to_the_end(async move {
-            let _turn = self.turn.lock().await;
+            let mut turn = self.turn.lock().await;
             outbox.check()?;
-            let request = self.start_publishing()?;
-            let given_up = async {
-                let error = outbox.failed().await;
-                sleep(GRACE).await;
-                error
-            };
-            let outcome = tokio::select! {
-                outcome = request => outcome,
-                error = given_up => return Err(error),
-            };
-            match (&outcome, &mut self.state().content) {
-                (Err(_), Content::Unsure { cut_off, .. }) => *cut_off = false,
-                (_, content) => *content = Content::Published,
+            let outcome = (turn.insert(self.expose()?).run(|| outbox.failed())).await;
+            let state = &mut *self.state();
+            if matches!(outcome, Outcome::Taken | Outcome::Failed(_)) {
+                (*turn, state.is_exposed) = (None, false);
             }
-            outcome
+            match outcome {
+                Outcome::Published => state.content = Content::Spent,
+                Outcome::Taken => return Ok(false),
+                Outcome::Failed(error) | Outcome::Unknown(error) => return Err(error),
+            }
+            Ok(true)
         })
         .await
     }
 
-    fn start_publishing(&self) -> Result<store::Task<Result<()>>> {
+    fn expose(&self) -> Result<Publication> {
         let state = &mut *self.state();
-        let if_match = (state.replaces.as_ref())
-            .filter(|older| self.target.options.mode == WriteMode::Append && !older.etag.is_empty())
-            .map(|older| older.etag.as_str());
-        let (request, upload) = match &mut state.content {
-            Content::Held { bytes, .. } => (
-                self.target.bucket.put(&state.key, bytes.clone(), if_match),
-                None,
-            ),
-            Content::Uploading(upload, parts) => (
-                upload.complete(std::mem::take(parts), if_match),
-                Some(upload.clone()),
-            ),
+        let predecessor = state.predecessor.clone();
+        let publication = match &mut state.content {
+            Content::Held { chunk, .. } => {
+                (self.target.bucket).publication(&state.key, chunk, &state.attributes, predecessor)
+            }
+            Content::Uploading(upload, parts) => {
+                upload.publication(std::mem::take(parts), predecessor)
+            }
             _ => return Err(abandoned()),
         };
-        state.content = Content::Unsure {
-            upload,
-            cut_off: true,
-        };
-        Ok(request)
+        state.is_exposed = true;
+        Ok(publication)
     }
 
-    /// Removes what it can from the store, and leaves the rest in `content`. After `locked_until`
-    /// another commit may have written a chosen name, which is then left alone.
-    pub async fn discard(&self, locked_until: Option<Instant>) {
-        let _turn = self.turn.lock().await;
-        let (upload, is_visible) = match &self.state().content {
-            Content::Uploading(upload, _) => (Some(upload.clone()), false),
-            Content::Unsure { upload, .. } => (upload.clone(), true),
-            Content::Published => (None, true),
-            _ => (None, false),
+    /// Removes what it can from the store. Its state tells of the rest.
+    pub async fn discard(&self) {
+        let mut turn = self.turn.lock().await;
+        let aborting = match &self.state().content {
+            Content::Uploading(upload, _) => Some(upload.abort()),
+            _ => None,
         };
-        let aborted = match &upload {
-            Some(upload) => upload.abort().await.is_ok(),
+        let is_aborted = match aborting {
+            Some(aborting) => aborting.await.is_ok(),
             None => true,
         };
-        let withdrawn = match locked_until.filter(|_| self.has_chosen_name) {
-            _ if !is_visible => true,
-            Some(end) if Instant::now() >= end => false,
-            Some(end) => timeout_at(end.into(), self.withdraw()).await == Ok(true),
-            None => self.withdraw().await,
-        };
-        let content = &mut self.state().content;
-        let may_yet_appear = matches!(
-            content,
-            Content::Unsure {
-                upload: None,
-                cut_off: true
-            }
-        );
-        match upload.filter(|_| !aborted) {
-            _ if !withdrawn || may_yet_appear => {}
-            Some(upload) => *content = Content::Uploading(upload, Vec::new()),
-            None => *content = Content::Gone,
+        if is_aborted {
+            self.state().content = Content::Spent;
         }
-    }
-
-    /// Whether nothing of this object is left under its key.
-    async fn withdraw(&self) -> bool {
-        let (bucket, key) = (&self.target.bucket, self.key());
-        let (older, size, is_unsure) = {
-            let state = self.state();
-            (
-                state.replaces.clone(),
-                state.size,
-                matches!(state.content, Content::Unsure { .. }),
-            )
-        };
-        if is_unsure && let Ok(found) = bucket.head(&key).await {
-            let is_anothers = |found: &Entry| self.has_chosen_name && found.size != size;
-            if found == older || found.as_ref().is_some_and(is_anothers) {
-                return true;
-            }
+        if let Some(publication) = &*turn
+            && publication.withdraw().await
+        {
+            (*turn, self.state().is_exposed) = (None, false);
         }
-        older.is_none() && bucket.delete(&key).await.is_ok()
     }
 }
 

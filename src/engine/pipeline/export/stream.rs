@@ -7,13 +7,14 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc};
 
 use super::budget::{BATCHES, Share};
 use super::existing;
+use super::modes::Before;
 use super::open_object::OpenObject;
 use super::outbox::Outbox;
 use super::staged::Staged;
-use crate::definition::{Encoding, Format};
+use crate::definition::{Encoding, Format, WriteMode};
 use crate::format::write::{Piece, WritePlan, Writer};
 use crate::pipeline::pool;
-use crate::store::Entry;
+use crate::store::{Found, Predecessor};
 use crate::value::output::{Rows, Value};
 use crate::{Error, Result, SqlState};
 
@@ -22,8 +23,18 @@ pub struct Shared {
     pub outbox: Arc<Outbox>,
     pub plan: WritePlan,
     pub writer: Arc<dyn Writer>,
+}
+
+impl Shared {
     /// The object that rows are appended to.
-    pub existing: Option<Entry>,
+    fn existing(&self) -> Option<&Found> {
+        match &self.outbox.before {
+            Before::Object(older) if self.outbox.target.options.mode == WriteMode::Append => {
+                Some(older)
+            }
+            _ => None,
+        }
+    }
 }
 
 /// Each piece with the name of its object, if the row gives one.
@@ -136,7 +147,7 @@ impl Joiner {
         }
         if self.open.is_none()
             && self.has_file_name()
-            && self.shared.existing.is_none()
+            && self.shared.existing().is_none()
             && !self.is_binary()
         {
             self.open = Some(self.start(None).await?);
@@ -181,27 +192,27 @@ impl Joiner {
     }
 
     async fn start(&mut self, name: Option<String>) -> Result<OpenObject> {
-        let Shared {
-            outbox,
-            writer,
-            existing,
-            ..
-        } = &*self.shared;
+        let Shared { outbox, writer, .. } = &*self.shared;
         let target = &outbox.target;
         let key = target.next_key(&self.folder, name.as_deref())?;
-        let staged = Staged::new(target, &self.folder, key, target.has_chosen_names());
-        staged.state().replaces.clone_from(existing);
+        let predecessor = match &outbox.before {
+            Before::Object(older) => Predecessor::Object(older.entry.clone()),
+            _ if target.has_chosen_names() => Predecessor::Nothing,
+            _ => Predecessor::Impossible,
+        };
+        let staged = Staged::new(target, &self.folder, key, predecessor);
+        let existing = self.shared.existing();
+        if let Some(older) = existing {
+            staged.state().attributes = older.attributes.clone();
+        }
         let mut object = OpenObject::new(outbox, staged);
-        let ending = match existing {
-            Some(older) => existing::copy(&self.shared, older, &mut object).await?,
-            None => None,
-        };
+        if let Some(older) = existing
+            && existing::resume(&self.shared, &older.entry, &mut object).await?
+        {
+            return Ok(object);
+        }
         let writer = writer.clone();
-        let begin = move |out: &mut Vec<u8>| match ending {
-            Some(ending) => writer.resume(&ending, out),
-            None => writer.begin(out),
-        };
-        object.begin(begin).await?;
+        object.begin(move |out| writer.begin(out)).await?;
         Ok(object)
     }
 }

@@ -57,8 +57,11 @@ impl Target {
         }
         match target.file_key() {
             Some(key) => target.check(&key)?,
-            None if target.key_column.is_some() => target.bucket.check_allowed(&target.prefix)?,
+            None if target.key_column.is_some() => target.bucket.check_writable(&target.prefix)?,
             None => target.check(&target.numbered_key("", 1))?,
+        }
+        if target.options.manifest {
+            target.bucket.check_writable(&target.manifest_key())?;
         }
         Ok(target)
     }
@@ -122,14 +125,20 @@ impl Target {
 
     /// A taken key with a unique suffix, before its extensions so that they still tell its format.
     pub fn renamed(&self, key: &str) -> String {
-        let name_start = key
-            .rfind('/')
-            .map_or(0, |slash| slash + 1)
-            .max(self.prefix.len());
+        let name_start = self.name_start(key);
         let end = key[name_start..]
             .find('.')
             .map_or(key.len(), |dot| name_start + dot);
         format!("{}_{}{}", &key[..end], self.unique_id, &key[end..])
+    }
+
+    /// A key that nothing has, in the folder of `key` and within the location.
+    pub fn unused_key_beside(&self, key: &str) -> String {
+        format!("{}_probe_{}", &key[..self.name_start(key)], self.unique_id)
+    }
+
+    fn name_start(&self, key: &str) -> usize {
+        (key.rfind('/').map_or(0, |slash| slash + 1)).max(self.prefix.len())
     }
 
     pub fn manifest_key(&self) -> String {
@@ -154,7 +163,7 @@ impl Target {
         if key.len() > MAX_KEY_BYTES {
             return Err(refuse().with_detail(format!("A key has at most {MAX_KEY_BYTES} bytes.")));
         }
-        self.bucket.check_allowed(key)
+        self.bucket.check_writable(key)
     }
 
     /// The locks by which commits take turns, each with whether it is exclusive: one on the folder,

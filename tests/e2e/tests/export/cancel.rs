@@ -13,20 +13,13 @@ fn manifest() -> Rule {
     Rule::on(Op::Put).key("_manifest_")
 }
 
-/// A store may carry out a `PUT` after its client has given up and looked, and nothing can then
-/// take the object back. This one never does, even when a gate opens.
-fn never_storing_the_manifest() -> Fixture {
-    let t = overwriting("stall_timeout '1h'");
-    t.s3().fault(manifest(), Fault::Stall);
-    t
-}
-
-fn phases() -> [(Rule, &'static str); 6] {
+fn phases() -> [(Rule, &'static str); 7] {
     [
         (Op::CreateUpload.into(), LARGE),
         (Op::UploadPart.into(), LARGE),
         (Op::UploadPart.into(), ENDLESS),
-        (Op::List.into(), LARGE),
+        (Rule::on(Op::List).after(1), LARGE),
+        (Rule::on(Op::List).after(2), LARGE),
         (Op::CompleteUpload.into(), LARGE),
         (manifest(), LARGE),
     ]
@@ -34,21 +27,26 @@ fn phases() -> [(Rule, &'static str); 6] {
 
 #[test]
 fn a_cancel_in_each_phase() {
-    let t = never_storing_the_manifest();
+    let t = overwriting("stall_timeout '1h'");
     for (rule, rows) in phases() {
         let gate = t.s3().gate(rule);
         let export = t.start(&format!("INSERT INTO w {rows}"));
         gate.wait();
+        let has_manifest = t
+            .s3()
+            .requests()
+            .iter()
+            .any(|request| request.key.contains("_manifest_"));
+        let last_key = if has_manifest { "_manifest_" } else { "d/w_" };
         t.cancel();
         export.error().is("57014");
         assert_eq!(t.value("SELECT 1"), "1");
         gate.open();
-        wait_until("the abort", || {
-            t.s3()
-                .requests()
-                .iter()
-                .any(|request| request.op == Op::AbortUpload || request.op == Op::Delete)
-        });
+        let is_undoing = |request: &Request| {
+            request.op == Op::AbortUpload
+                || (request.op == Op::Delete && request.key.contains(last_key))
+        };
+        wait_until("the abort", || t.s3().requests().iter().any(is_undoing));
         assert_only(&t, &["d/old"]);
         t.s3().take_requests();
     }
@@ -59,7 +57,7 @@ fn a_cancel_in_each_phase() {
 
 #[test]
 fn a_termination_in_each_phase() {
-    let t = never_storing_the_manifest();
+    let t = overwriting("stall_timeout '1h'");
     for (rule, rows) in phases() {
         let (gate, session) = (t.s3().gate(rule), t.connect());
         let export = session.start(&format!("INSERT INTO w {rows}"));
@@ -99,6 +97,73 @@ fn a_timeout_while_checking_or_copying_the_older_object() {
     assert_eq!(gunzip(t.get("x.gz")), b"1,\n2,\n");
 }
 
+/// Stages the rows with no limit, so that only the commit can be what times out.
+fn commit_in_a_second(t: &Fixture) -> Result<u64, Message> {
+    t.run("BEGIN; INSERT INTO w VALUES (1); SET LOCAL statement_timeout = '1s'");
+    t.try_run("COMMIT")
+}
+
+#[test]
+fn publishing_obeys_statement_timeout() {
+    let t = Fixture::embedded();
+    t.run("ALTER SERVER lake OPTIONS (stall_timeout '1h')");
+    csv_table(&t, "d/", "write_mode 'error'");
+    let _gate = t.s3().gate(Op::Put);
+    t.error("SET LOCAL statement_timeout = '300ms'; INSERT INTO w VALUES (1)")
+        .is("57014")
+        .has("statement timeout");
+    commit_in_a_second(&t).unwrap_err().is("57014");
+    t.error("SET LOCAL statement_timeout = '300ms'; DO $$ BEGIN INSERT INTO w VALUES (1); END $$")
+        .is("57014");
+
+    // A commit also times out while it waits for its turn.
+    let (other, held) = (t.connect(), t.s3().gate(Op::Put));
+    let first = other.start("INSERT INTO w VALUES (1)");
+    held.wait();
+    commit_in_a_second(&t)
+        .unwrap_err()
+        .is("57014")
+        .lacks("may ");
+    other.cancel();
+    first.error();
+}
+
+#[test]
+fn the_timeout_of_a_commit_strikes_nothing_after_it() {
+    let t = Fixture::new();
+    csv_table(&t, "", "");
+    wait_until("a commit within its time", || {
+        commit_in_a_second(&t).is_ok()
+    });
+    t.run("SET statement_timeout = 0");
+    t.run("SELECT pg_sleep(1.2)");
+}
+
+#[test]
+fn a_cancel_that_may_be_too_late_for_an_append_gives_08007() {
+    let t = Fixture::embedded();
+    t.put("x", "0,\n");
+    csv_table(&t, "", "file_name 'x', write_mode 'append'");
+    let deferred = t.s3().fault(Op::Put, Fault::Defer);
+    let export = t.start("INSERT INTO w VALUES (1)");
+    deferred.wait();
+    t.cancel();
+    export.error().is("08007").has("canceling").has(&t.url("x"));
+    t.s3().finish_deferred();
+    assert_eq!(t.get_text("x"), "0,\n1,\n");
+}
+
+#[test]
+fn a_timeout_ends_a_deletion_that_has_stalled() {
+    let t = overwriting("stall_timeout '1h'");
+    t.s3()
+        .fault(Rule::on(Op::Delete).key("d/old"), Fault::Stall);
+    wait_until("a commit within its time", || {
+        commit_in_a_second(&t).is_ok()
+    });
+    t.notice("could not delete");
+}
+
 #[test]
 fn a_rollback_does_not_wait_for_the_store_but_is_finished_later() {
     let t = overwriting("stall_timeout '1h'");
@@ -112,7 +177,7 @@ fn a_rollback_does_not_wait_for_the_store_but_is_finished_later() {
 #[test]
 fn a_cancel_after_the_commit_only_stops_the_deletion() {
     let t = overwriting("stall_timeout '1h'");
-    let gate = t.s3().gate(Op::Delete);
+    let gate = t.s3().gate(Rule::on(Op::Delete).key("d/old"));
     let export = t.start("INSERT INTO w VALUES (1)");
     gate.wait();
     t.cancel();

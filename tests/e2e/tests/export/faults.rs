@@ -35,7 +35,8 @@ fn each_request_may_be_refused() {
             Fault::Status(200, "InternalError"),
         ),
         (Rule::on(Op::Put), Fault::Status(400, "ExpiredToken")),
-        (Rule::on(Op::Put), Fault::LoseReply),
+        (Rule::on(Op::Put), Fault::Disconnect),
+        (Rule::on(Op::Delete).key("_probe_"), DENIED),
         (Rule::on(Op::Put).key("_manifest_"), DENIED),
     ];
     for (rule, fault) in faults {
@@ -121,10 +122,10 @@ fn a_missing_bucket_is_named() {
 fn survivors_are_named() {
     let t = overwriting("max_retries '0'");
     t.s3().fault(Rule::on(Op::Put).key("_manifest_"), DENIED);
-    t.s3().fault(Op::Delete, DENIED);
+    t.s3().fault(Rule::on(Op::Delete).key("d/w_"), DENIED);
     let error = t.error("INSERT INTO w VALUES (1)");
     error
-        .is("42501")
+        .is("08007")
         .has(&format!("may remain: \"{}\".", t.url(&t.keys("d/w_")[0])));
 
     csv_table(
@@ -133,6 +134,7 @@ fn survivors_are_named() {
         "write_mode 'overwrite', manifest 'true', file_name 'old'",
     );
     t.error("INSERT INTO w VALUES (2)")
+        .is("08007")
         .has("cannot be restored")
         .has(&t.url("d/old"));
     assert_eq!(t.get_text("d/old"), "2,\n");
@@ -158,23 +160,19 @@ fn an_object_is_replaced_only_after_the_new_ones_are_published() {
 }
 
 #[test]
-fn an_append_is_conditional_on_the_older_version() {
-    let t = Fixture::embedded();
-    t.put("x", "1,\n");
-    csv_table(&t, "", "file_name 'x', write_mode 'append'");
-    let gate = t.s3().gate(Op::Put);
-    let commit = t.start("INSERT INTO w VALUES (2)");
-    gate.wait();
-    t.put("x", "someone else");
-    gate.open();
-    commit.error().is("40001").lacks("may ");
-    assert_eq!(t.get_text("x"), "someone else");
+fn an_overwrite_whose_keys_may_not_delete_publishes_nothing() {
+    let t = overwriting("max_retries '0'");
+    t.s3().fault(Op::Delete, DENIED);
+    t.error("INSERT INTO w VALUES (1)")
+        .is("42501")
+        .has("can be deleted");
+    assert_only(&t, &["d/old"]);
 }
 
 #[test]
 fn a_failed_delete_after_the_commit_is_a_warning() {
     let t = overwriting("max_retries '0'");
-    t.s3().fault(Op::Delete, DENIED);
+    t.s3().fault(Rule::on(Op::Delete).key("d/old"), DENIED);
     t.run("INSERT INTO w VALUES (1)");
     t.notice("could not delete 1 older object")
         .has("WARNING")

@@ -1,14 +1,20 @@
 //! Writing to write-only tables.
 
+mod appending;
 mod cancel;
 mod copy_to;
+mod every_request;
 mod faults;
 mod formats;
+mod lost_replies;
 mod modes;
 mod objects;
 mod partitions;
+mod races;
+mod rights;
 mod round_trip;
 mod statements;
+mod stores;
 mod transactions;
 
 use bucket_e2e::Fixture;

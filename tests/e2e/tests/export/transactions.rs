@@ -109,8 +109,8 @@ fn a_thousand_inserts_in_one_transaction() {
     );
     assert_eq!(
         t.s3().requests().len(),
-        1000 + 2,
-        "a put each, one listing and one delete"
+        1000 + 6,
+        "a put each, four pages of listings, a probe and one delete"
     );
 }
 

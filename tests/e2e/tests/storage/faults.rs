@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bucket_e2e::*;
 
@@ -188,18 +188,75 @@ fn a_store_that_unzips_an_object_is_asked_for_the_stored_bytes() {
 }
 
 #[test]
-fn an_append_whose_reply_is_lost_is_not_taken_for_a_conflict() {
+fn a_store_that_unzips_an_object_without_saying_so_is_asked_too() {
     let t = Fixture::embedded();
-    t.put("out/log", "1\n");
-    t.table(
-        "w",
-        "id int",
-        "out/",
-        "write_only 'true', file_name 'log', write_mode 'append'",
+    t.put("a", gzip("1\n2\n"));
+    let refuses_gzip = |request: &Request| request.header("accept-encoding") != Some("gzip");
+    let reply = |headers, body: &str| Fault::Reply {
+        status: 200,
+        headers,
+        body: body.to_owned(),
+    };
+    t.s3().fault(
+        Rule::on(Op::Get).when(refuses_gzip),
+        reply(Vec::new(), "1\n2\n"),
     );
-    t.s3().fault(Rule::on(Op::Put).times(1), Fault::LoseReply);
-    t.run("INSERT INTO w VALUES (2)");
-    assert_eq!(t.get_text("out/log"), "1\n2\n");
+    let sizeless = vec![("transfer-encoding", "chunked".to_owned())];
+    t.s3()
+        .fault(Rule::on(Op::Head).when(refuses_gzip), reply(sizeless, ""));
+    t.table("t", "id int", "a", "exact 'true'");
+    assert_eq!(t.lines("TABLE t"), ["1", "2"]);
+}
+
+#[test]
+fn five_seconds_of_503_do_not_fail_a_scan() {
+    let t = Fixture::embedded();
+    t.put("a", "1\n");
+    t.table("t", "id int", "a", "");
+    let failures = t
+        .s3()
+        .fault(Rule::on(Op::Get).times(6), Fault::Status(503, "SlowDown"));
+    assert_eq!((t.value("TABLE t"), failures.hits()), ("1".to_owned(), 6));
+}
+
+#[test]
+fn throttling_is_retried_whatever_its_status() {
+    let t = Fixture::embedded();
+    t.put("a", "1\n");
+    t.table("t", "id int", "a", "exact 'true'");
+    for (status, code) in [
+        (520, ""),
+        (522, ""),
+        (524, ""),
+        (400, "ThrottlingException"),
+        (400, "RequestLimitExceeded"),
+    ] {
+        for op in [Op::Head, Op::Get] {
+            let failure = t
+                .s3()
+                .fault(Rule::on(op).times(1), Fault::Status(status, code));
+            assert_eq!((t.value("TABLE t"), failure.hits()), ("1".to_owned(), 1));
+        }
+    }
+    t.s3()
+        .fault(Rule::any(), Fault::Status(400, "ExpiredToken"));
+    t.error("TABLE t").is("28000");
+}
+
+#[test]
+fn retry_after_is_waited_for() {
+    let t = Fixture::embedded();
+    t.put("a", "1\n");
+    t.table("t", "id int", "a", "");
+    let busy = Fault::Reply {
+        status: 429,
+        headers: vec![("retry-after", "1".to_owned())],
+        body: String::new(),
+    };
+    t.s3().fault(Rule::on(Op::Get).times(1), busy);
+    let start = Instant::now();
+    assert_eq!(t.value("TABLE t"), "1");
+    assert!(start.elapsed() >= Duration::from_secs(1));
 }
 
 #[test]

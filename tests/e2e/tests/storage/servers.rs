@@ -226,6 +226,28 @@ fn a_certificate_for_another_name_is_refused() {
 }
 
 #[test]
+fn a_self_signed_certificate_is_trusted_as_the_ca_file() {
+    let trusting = |name, year| {
+        let t =
+            one_object(Setup::default().store(Embedded::start_self_signed(name, year).unwrap()));
+        t.error("TABLE t").is("08006").has("ca_file");
+        alter_server(&t, &format!("ca_file '{}'", t.s3().ca_file().display()));
+        t
+    };
+    let (t, expired) = (trusting("127.0.0.1", 2999), trusting("127.0.0.1", 2001));
+    assert_eq!(t.value("TABLE t"), "in/a");
+    expired.error("TABLE t").is("08006").has("expired");
+    trusting("store.invalid", 2999)
+        .error("TABLE t")
+        .has("not valid for name");
+    alter_server(
+        &t,
+        &format!("SET ca_file '{}'", expired.s3().ca_file().display()),
+    );
+    t.error("TABLE t").is("08006").has("certificate");
+}
+
+#[test]
 fn tls_is_the_default() {
     let t = plain();
     alter_server(
