@@ -107,7 +107,8 @@ fn a_failed_publication_rolls_the_transaction_back() {
 
 #[test]
 fn a_missing_bucket_is_named() {
-    let t = Fixture::new();
+    // SeaweedFS would create it.
+    let t = Fixture::embedded();
     csv_table(&t, "", "");
     t.run("ALTER FOREIGN TABLE w OPTIONS (SET location 's3://no-such-bucket/')");
     for rows in ["VALUES (1)", LARGE] {
