@@ -49,7 +49,7 @@ impl<P: Program> Store for P {
     fn make_public(&self, bucket: &str) -> Result<()> {
         let policy = serde_json::json!({"Version": "2012-10-17", "Statement": [{
             "Effect": "Allow",
-            "Principal": {"AWS": ["*"]},
+            "Principal": "*",
             "Action": ["s3:GetObject", "s3:ListBucket"],
             "Resource": [format!("arn:aws:s3:::{bucket}"), format!("arn:aws:s3:::{bucket}/*")],
         }]});
