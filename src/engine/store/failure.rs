@@ -221,6 +221,10 @@ impl Failure {
             Self::Refused(refusal) => match refusal.status.as_u16() {
                 // A gateway has given up on the store behind it.
                 504 | 524 => Doubt::MayYetAct,
+                // rclone has by then removed the object that was to be replaced.
+                400 if matches!(&*refusal.code, "BadDigest" | "IncompleteBody") => {
+                    Doubt::MayHaveActed
+                }
                 501 | 300..=499 => Doubt::None,
                 _ => Doubt::MayHaveActed,
             },

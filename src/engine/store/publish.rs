@@ -62,6 +62,8 @@ pub struct Publication {
 enum Holder {
     Ours(Entry),
     Predecessor,
+    /// The predecessor is gone, which on some stores a broken attempt is enough for.
+    Nobody,
     Other,
 }
 
@@ -256,7 +258,7 @@ impl Publication {
             _ => None,
         };
         let Some(found) = found else {
-            return Ok(older.map_or(Holder::Predecessor, |_| Holder::Other));
+            return Ok(older.map_or(Holder::Predecessor, |_| Holder::Nobody));
         };
         let is_older = Some(&found.entry) == older;
         let is_ours = match &found.mark {

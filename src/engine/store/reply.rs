@@ -78,7 +78,10 @@ pub(super) fn has_root(document: &[u8], name: &str) -> bool {
     loop {
         match reader.read_event() {
             Ok(Event::Start(root) | Event::Empty(root)) => {
-                return root.local_name().as_ref() == name.as_bytes();
+                // rclone leaves the ending off one of them.
+                let found = root.local_name().into_inner();
+                return found == name.as_bytes()
+                    || found == name.trim_end_matches("Result").as_bytes();
             }
             Ok(Event::Eof) | Err(_) => return false,
             Ok(_) => {}

@@ -24,6 +24,40 @@ fn a_byte_that_changes_on_its_way_up_is_never_published() {
     assert!(bytes_below(&t, "w_") == [b"1,\n", &large[..]].concat());
 }
 
+#[test]
+fn a_store_that_names_its_reply_as_rclone_does() {
+    let t = Fixture::embedded();
+    csv_table(&t, "", "");
+    let created = Fault::Reply {
+        status: 200,
+        headers: Vec::new(),
+        body:
+            "<InitiateMultipartUpload><UploadId>upload-000001</UploadId></InitiateMultipartUpload>"
+                .to_owned(),
+    };
+    t.s3().fault(Op::CreateUpload, Fault::Defer);
+    t.s3().fault(Op::CreateUpload, created);
+    let s3 = t.s3().clone();
+    t.s3().hook(Op::UploadPart, move |_| s3.finish_deferred());
+    t.run(&format!("INSERT INTO w {LARGE}"));
+    assert_eq!(t.keys("").len(), 1);
+}
+
+#[test]
+fn an_object_that_a_broken_append_has_removed_is_written_again() {
+    let t = Fixture::embedded();
+    t.put("x", "0,\n");
+    csv_table(&t, "", "file_name 'x', write_mode 'append'");
+    let (s3, first) = (t.s3().clone(), Rule::on(Op::Put).times(1));
+    t.s3().hook(first.clone(), move |put| {
+        s3.delete(&put.bucket, &put.key).unwrap()
+    });
+    t.s3().fault(first, Fault::Disconnect);
+    t.s3().fault(Op::Put, Fault::IgnoreIfMatch);
+    t.run("INSERT INTO w VALUES (1)");
+    assert_eq!(t.get_text("x"), "0,\n1,\n");
+}
+
 /// Creates, appends to, reads and overwrites objects of both sizes.
 fn works_with(rule: Rule, fault: Fault) {
     let t = Fixture::embedded();

@@ -147,7 +147,8 @@ fn send(
     query: &[(&str, &str)],
     body: Bytes,
 ) -> Result<(StatusCode, Bytes)> {
-    let request = signed(port, method, path, query)?.body(Full::new(body))?;
+    let request = signed(port, method, path, query)?.header("content-length", body.len());
+    let request = request.body(Full::new(body))?;
     let socket = TcpStream::connect(("127.0.0.1", port))?;
     socket.set_nonblocking(true)?;
     socket.set_nodelay(true)?;
