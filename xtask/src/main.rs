@@ -20,7 +20,7 @@ usage: cargo xtask COMMAND [--pg MAJOR|PG_CONFIG] [OPTION...]
 
   demo      walk through the extension on a throwaway server, then open psql
   test      run the tests whose names hold FILTER, or all
-              [--store embedded|minio] [--suite all|unit|e2e] [FILTER]
+              [--store embedded|minio|seaweedfs] [--suite all|unit|e2e] [--areas AREA,...] [FILTER]
   lint      check formatting and run clippy on all code
   bench     measure against the peers, in the rows whose names hold FILTER, or all
               [--scale 1] [--runs 3] [--profile release] [--chart FILE.svg] [FILTER]

@@ -13,6 +13,7 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
     let postgres = arguments.option("--pg")?;
     let store = arguments.choice("--store", &["embedded", "minio", "seaweedfs"])?;
     let suite = arguments.choice("--suite", &["all", "unit", "e2e"])?;
+    let areas: Option<String> = arguments.option("--areas")?;
     let filter = arguments.finish_with_filter()?;
     let pg_config = setup::postgres(postgres)?;
     setup::packages(&TEST_PACKAGES)?;
@@ -37,6 +38,9 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
                 Extension::build(&pg_config, "dev")?.library,
             )
             .env("BUCKET_STORE", store);
+        for area in areas.iter().flat_map(|areas| areas.split(',')) {
+            e2e.args(["--test", area]);
+        }
         suites.push(("end-to-end", e2e));
     }
 
