@@ -176,7 +176,7 @@ impl Drop for StatementTimer {
 }
 
 /// Waits where no error may be raised. Gives up with `None` on a cancel, on a termination, or
-/// when `is_overdue` says so.
+/// when `is_overdue` says so, which also stands in for `statement_timeout`.
 pub fn block_on_until_canceled<T>(
     future: impl Future<Output = T>,
     mut is_overdue: impl FnMut() -> bool,
@@ -184,7 +184,8 @@ pub fn block_on_until_canceled<T>(
     let mut future = pin::pin!(future);
     // SAFETY: signal handlers set the flags, hence the volatile reads.
     let is_canceled = || unsafe {
-        (&raw const pg_sys::QueryCancelPending).read_volatile() != 0
+        ((&raw const pg_sys::QueryCancelPending).read_volatile() != 0
+            && !get_timeout_indicator(STATEMENT_TIMEOUT, false))
             || (&raw const pg_sys::ProcDiePending).read_volatile() != 0
     };
     loop {
