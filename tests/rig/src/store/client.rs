@@ -13,6 +13,7 @@ use s3s::dto::{Timestamp, TimestampFormat};
 use sha2::{Digest, Sha256};
 
 use super::{ACCESS_KEY, RUNTIME, SECRET_KEY, Store, decode_form, encode, hex};
+use crate::process::wait_for;
 
 /// An S3 server of another program's, on a port of loopback.
 pub trait Program: Send + Sync {
@@ -31,7 +32,11 @@ fn call(
     query: &[(&str, &str)],
     body: Bytes,
 ) -> Result<String> {
-    let (status, reply) = send(port, method, path, query, body)?;
+    // SeaweedFS fails a write while a bucket's first volume is not ready.
+    let (status, reply) = wait_for("the store to recover", || {
+        let (status, reply) = send(port, method, path, query, body.clone())?;
+        Ok((status != StatusCode::INTERNAL_SERVER_ERROR).then_some((status, reply)))
+    })?;
     let reply = String::from_utf8_lossy(&reply).into_owned();
     ensure!(status.is_success(), "{method} {path}: {status}: {reply}");
     Ok(reply)

@@ -93,9 +93,7 @@ impl Seaweed {
             };
             // It answers before its volumes take bytes.
             store.create_bucket("ready")?;
-            wait_for("SeaweedFS to store", || {
-                Ok(store.put("ready", "a", "a".into()).ok())
-            })?;
+            store.put("ready", "a", "a".into())?;
             Ok(store)
         })
     }
