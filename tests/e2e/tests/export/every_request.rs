@@ -109,7 +109,9 @@ impl Export<'_> {
                 };
                 assert!(is_as_said, "{story}");
                 if times == 1 && kind != "late" {
-                    wait_until(&story, || t.open_uploads().len() <= open);
+                    let is_named =
+                        struck.op == Op::AbortUpload && story.contains("may still be open");
+                    wait_until(&story, || is_named || t.open_uploads().len() <= open);
                     let recovers = retries == 1 && !matches!(kind, "denied" | "damaged");
                     assert!(!recovers || outcome.is_ok() == clean.is_ok(), "{story}");
                     assert!(
