@@ -32,6 +32,7 @@ impl SqlState {
     pub const AMBIGUOUS_COLUMN: Self = Self(*b"42702");
     pub const UNDEFINED_COLUMN: Self = Self(*b"42703");
     pub const UNDEFINED_OBJECT: Self = Self(*b"42704");
+    pub const AMBIGUOUS_ALIAS: Self = Self(*b"42P09");
     pub const DATATYPE_MISMATCH: Self = Self(*b"42804");
     pub const WRONG_OBJECT_TYPE: Self = Self(*b"42809");
     pub const UNDEFINED_FUNCTION: Self = Self(*b"42883");
@@ -91,6 +92,11 @@ impl Error {
         Self::new(SqlState::BAD_COPY_FILE_FORMAT, message)
     }
 
+    pub fn null_in(column: &str) -> Self {
+        let message = format!("null value in column \"{column}\" violates not-null constraint");
+        Self::new(SqlState::NOT_NULL_VIOLATION, message)
+    }
+
     #[must_use]
     pub fn with_detail(mut self, detail: impl Into<String>) -> Self {
         self.0.detail = Some(detail.into());
@@ -101,6 +107,26 @@ impl Error {
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
         self
+    }
+
+    /// For a fault that is not certain. The context joins the detail.
+    pub fn into_warning(self) -> Notice {
+        let Report {
+            message,
+            detail,
+            hint,
+            context,
+            ..
+        } = *self.0;
+        let place = context.map(|context| format!("It is in {context}."));
+        Notice {
+            detail: detail
+                .into_iter()
+                .chain(place)
+                .reduce(|detail, place| format!("{detail} {place}")),
+            hint,
+            ..Notice::warning(message)
+        }
     }
 
     /// Sets the context unless there is one, which the code nearer the fault made more precise.

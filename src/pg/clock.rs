@@ -1,8 +1,8 @@
-//! The statement's time, and the session's time zone.
+//! The statement's time, and the session's time zone and order of dates.
 
 use std::ops::Range;
 
-use bucket_engine::definition::Clock;
+use bucket_engine::definition::{Clock, DateOrder};
 use bucket_engine::value::input::Zone;
 use pgrx::pg_sys;
 
@@ -23,6 +23,36 @@ impl Clock for StatementClock {
             unsafe { pg_sys::pg_localtime(&raw const instant, pg_sys::session_timezone).as_ref() };
         local.map_or(0, |local| local.tm_gmtoff as i32)
     }
+}
+
+const DATE_ORDERS: [(DateOrder, u32); 3] = [
+    (DateOrder::Mdy, pg_sys::DATEORDER_MDY),
+    (DateOrder::Dmy, pg_sys::DATEORDER_DMY),
+    (DateOrder::Ymd, pg_sys::DATEORDER_YMD),
+];
+
+/// What `DateStyle` says.
+pub fn session_date_order() -> DateOrder {
+    // SAFETY: only the backend's thread uses the variable.
+    let current = unsafe { pg_sys::DateOrder } as u32;
+    let found = DATE_ORDERS.iter().find(|(_, code)| *code == current);
+    found.map_or(DateOrder::Mdy, |(order, _)| *order)
+}
+
+/// Runs `read` as if `DateStyle` had this order.
+pub(super) fn with_date_order<T>(order: Option<DateOrder>, read: impl FnOnce() -> T) -> T {
+    struct Restore(i32);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            // SAFETY: only the backend's thread uses the variable.
+            unsafe { pg_sys::DateOrder = self.0 };
+        }
+    }
+    let code = DATE_ORDERS.iter().find(|(own, _)| Some(*own) == order);
+    // SAFETY: as above.
+    let _restore = code
+        .map(|(_, code)| Restore(unsafe { (&raw mut pg_sys::DateOrder).replace(*code as i32) }));
+    read()
 }
 
 /// The offsets of the session's time zone: its only one, or those from 1900 to 2100.

@@ -312,3 +312,27 @@ pub fn handle_termination() {
     // SAFETY: `die` is the handler that every backend has for this signal.
     unsafe { pqsignal(libc::SIGTERM, die) }
 }
+
+/// The name and expression of each `CHECK` constraint that new rows must meet.
+///
+/// # Safety
+/// `table` must be an open relation.
+pub unsafe fn enforced_checks(table: pg_sys::Relation) -> Vec<(String, *mut pg_sys::Node)> {
+    // SAFETY: a descriptor's constraints are null, or hold as many checks as they count.
+    unsafe {
+        let Some(constraints) = (*(*table).rd_att).constr.as_ref() else {
+            return Vec::new();
+        };
+        let checks =
+            (0..constraints.num_check).map(|number| &*constraints.check.add(number.into()));
+        #[cfg(feature = "pg18")]
+        let checks = checks.filter(|check| check.ccenforced);
+        let expression = |check: &pg_sys::ConstrCheck| {
+            let node = pg_sys::stringToNode(check.ccbin).cast();
+            #[cfg(feature = "pg18")]
+            let node = pg_sys::expand_generated_columns_in_expr(node, table, 1);
+            (super::text::from_c(check.ccname), node)
+        };
+        checks.map(expression).collect()
+    }
+}

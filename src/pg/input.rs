@@ -5,13 +5,14 @@ use std::ffi::{CStr, c_void};
 use std::ptr;
 
 use bucket_engine::Error;
+use bucket_engine::definition::DateOrder;
 use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::datum::{self, Typed};
 use super::error::{OrRaise, try_guard};
 use super::memory::MemoryContext;
 use super::relation::Attribute;
-use super::{compat, transaction, types};
+use super::{clock, compat, transaction, types};
 
 unsafe extern "C-unwind" {
     fn domain_check(
@@ -30,6 +31,8 @@ pub struct TypeInput {
     io_parameter: Oid,
     base_type: Oid,
     typmod: i32,
+    /// In place of `DateStyle`'s.
+    date_order: Option<DateOrder>,
     /// Set if there are constraints to check.
     domain: Option<Oid>,
     domain_cache: Cell<Option<(*mut c_void, MemoryContext)>>,
@@ -45,7 +48,7 @@ pub fn is_refusal(error: &Error) -> bool {
 }
 
 impl TypeInput {
-    pub fn new(attribute: &Attribute, carries_on: bool) -> Self {
+    pub fn new(attribute: &Attribute, date_order: Option<DateOrder>, carries_on: bool) -> Self {
         let (base_type, typmod) = types::base_type(attribute.type_oid, attribute.typmod);
         let (mut input, mut io_parameter) = (Oid::INVALID, Oid::INVALID);
         let mut function = pg_sys::FmgrInfo::default();
@@ -60,6 +63,7 @@ impl TypeInput {
             io_parameter,
             base_type,
             typmod,
+            date_order,
             domain: has_constraints.then_some(attribute.type_oid),
             domain_cache: Cell::new(None),
             isolates_input: carries_on && !fails_cleanly(base_type),
@@ -72,18 +76,24 @@ impl TypeInput {
         self.domain.is_some()
     }
 
+    /// Whether the caller may carry on after a refusal of [`Self::parse`], whatever it said.
+    pub fn fails_cleanly(&self) -> bool {
+        fails_cleanly(self.base_type)
+    }
+
     pub fn needs_subtransactions(&self) -> bool {
         self.isolates_input || self.isolates_domain
     }
 
     /// A value of the base type, from text in the database's encoding.
     pub fn parse(&self, text: &CStr) -> Result<Datum, Error> {
+        // SAFETY: the function, its parameter and the modifier belong to one type.
+        let call = || unsafe {
+            (*self.function.get()).fn_mcxt = self.memory.as_ptr();
+            compat::call_input(self.function.get(), text, self.io_parameter, self.typmod)
+        };
         isolated(self.isolates_input, || {
-            // SAFETY: the function, its parameter and the modifier belong to one type.
-            unsafe {
-                (*self.function.get()).fn_mcxt = self.memory.as_ptr();
-                compat::call_input(self.function.get(), text, self.io_parameter, self.typmod)
-            }
+            clock::with_date_order(self.date_order, call)
         })
     }
 
@@ -118,7 +128,7 @@ impl TypeInput {
 
 /// Runs `call`, if need be in a subtransaction, and without the callers' error contexts: they
 /// add their lines when the error is raised.
-fn isolated<T>(
+pub(super) fn isolated<T>(
     in_subtransaction: bool,
     call: impl FnOnce() -> Result<T, Error>,
 ) -> Result<T, Error> {

@@ -30,6 +30,7 @@ pub mod relation;
 pub mod roles;
 pub mod routine;
 pub mod row;
+pub mod row_rules;
 pub mod row_stream;
 pub mod scan;
 mod scan_slot;

@@ -101,7 +101,7 @@ impl RowCopier {
                 not_null: attribute.column.not_null,
                 is_padded: matches!(attribute.column.ty, ColumnType::Char { .. }),
                 domain: empty_as_null
-                    .then(|| TypeInput::new(attribute, false))
+                    .then(|| TypeInput::new(attribute, None, false))
                     .filter(TypeInput::has_constraints),
                 output: (carrier == Carrier::Printed)
                     .then(|| function_caches.run(|| output_function(attribute.type_oid))),

@@ -125,6 +125,7 @@ impl Attribute {
             &types::type_name(type_oid, typmod),
         );
         column.not_null = attribute.attnotnull;
+        column.is_generated = attribute.attgenerated as u8 == b's';
         Self {
             index: attribute.attnum as usize - 1,
             type_oid,

@@ -14,7 +14,7 @@ pub enum Binding {
     Field(usize),
     /// Several fields have exactly this name. This is the last of them.
     Repeated(usize),
-    /// At one step the name fits several fields, or its field fits another name as well.
+    /// At one step the name fits several fields, or at the last its field fits another name too.
     Ambiguous,
 }
 
@@ -78,7 +78,8 @@ impl Matcher {
                 let names = &self.groups[group];
                 let mut open = names.iter().filter(|&&name| settled_at[name] >= step);
                 let Some(&first) = open.next() else { continue };
-                let is_contested = open.any(|&name| self.equals[name] != self.equals[first]);
+                let is_contested =
+                    step + 1 == STEPS && open.any(|&name| self.equals[name] != self.equals[first]);
                 is_taken[field] = true;
                 for &name in names {
                     bindings[name] = match bindings[name] {

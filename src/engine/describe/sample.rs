@@ -143,7 +143,9 @@ fn read_text(plan: &ReadPlan, mut source: Source) -> Result<Sample> {
         Some(codec) => codec,
         None => codec::detect(source.peek()?, &object.key),
     };
-    let foreign = foreign_content(source.peek()?).filter(|_| codec == Codec::None);
+    let foreign = foreign_content(source.peek()?)
+        .filter(|_| codec == Codec::None)
+        .map(|kind| kind.hint());
     let (chunks, encoding) = drop_byte_order_mark(decompressed(source, Some(codec))?, plan)?;
     let is_utf16 = encoding == FileEncoding::Utf16;
     if let Some(hint) = foreign.filter(|_| !is_utf16) {

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use csv_core::{ReadFieldResult, ReaderBuilder};
 
 use super::Draft;
+use crate::definition::StrayQuotes;
 use crate::definition::{Format, TableDefinition};
-use crate::format::delimited::scalar::after_closing_quote;
+use crate::format::delimited::Quotes;
 
 /// The less likely to be part of a value, the earlier: of two that fit as well, the first wins.
 const DELIMITERS: [&str; 7] = ["\u{1}", "\t", "|+|", "||", "|", ";", ","];
@@ -173,8 +174,14 @@ impl Dialect {
     fn outlasts_quotes(&self, raw: &[u8]) -> bool {
         let quote = raw[0];
         let is_gap = |byte: &u8| matches!(*byte, SEPARATOR | b' ' | b'\n');
-        after_closing_quote(raw, 1, quote, self.escape.unwrap_or(quote))
-            .is_some_and(|end| !raw[end..].iter().all(is_gap))
+        Quotes {
+            quote,
+            escape: self.escape.unwrap_or(quote),
+            escapes_any: false,
+            strays: StrayQuotes::Drop,
+        }
+        .closed_after(raw, 1)
+        .is_some_and(|end| !raw[end..].iter().all(is_gap))
     }
 
     /// Whether the text could be what `COPY TO` writes for rows without a NULL.

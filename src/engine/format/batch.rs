@@ -22,7 +22,7 @@ pub trait Origin: Send {
     fn record(&self, row: usize) -> RawRecord;
 
     /// The hint for every bad row, if the object is not in the table's format at all.
-    fn foreign_content(&self) -> Option<&str> {
+    fn foreign_content(&self) -> Option<String> {
         None
     }
 

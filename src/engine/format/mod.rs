@@ -2,6 +2,7 @@
 
 mod batch;
 mod binary;
+mod check;
 pub mod columnar;
 pub mod delimited;
 mod fixed;
@@ -16,4 +17,5 @@ pub mod text;
 pub mod write;
 
 pub use batch::{Batch, Origin, RawRecord};
+pub use check::Check;
 pub use plan::{ReadPlan, ReadRequest};

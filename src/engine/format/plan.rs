@@ -1,12 +1,11 @@
 //! What one scan reads, and under which settings.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use crate::Result;
-use crate::definition::TableDefinition;
+use crate::definition::{Column, ColumnSource, Matcher, TableDefinition, loose_name};
 use crate::value::charset::Charsets;
-use crate::value::input::{Condition, RowsBuilder, Sieve, Target, Zone};
-use crate::value::spelling::Spelling;
+use crate::value::input::{Condition, RowsBuilder, Target, Zone};
+use crate::{Error, Notice, Result, SqlState};
 
 const MAX_BATCH_ROWS: usize = 8192;
 const MAX_BATCH_CELLS: usize = 128 << 10;
@@ -26,6 +25,18 @@ pub struct ReadRequest {
     pub max_record_size: usize,
 }
 
+/// The warning for a column that `fill_missing_fields` fills throughout an object.
+pub(super) fn lacks_column(name: &str, url: &str) -> Notice {
+    Notice::warning(format!(
+        "an object has no column \"{name}\", which is read as NULL"
+    ))
+    .with_detail(format!("The object is \"{url}\"."))
+}
+
+fn file_names(table: &TableDefinition) -> impl Iterator<Item = &str> {
+    (table.columns.iter().filter(|column| column.is_in_file())).map(Column::name_in_file)
+}
+
 /// A request, prepared for the threads.
 pub struct ReadPlan {
     pub table: Arc<TableDefinition>,
@@ -33,6 +44,10 @@ pub struct ReadPlan {
     /// For each column, how to convert it, if at all.
     pub targets: Vec<Option<Target>>,
     pub max_record_size: usize,
+    /// Of [`Self::file_names`].
+    pub matcher: Arc<Matcher>,
+    zone: Arc<Zone>,
+    whole: OnceLock<Result<Arc<Self>>>,
 }
 
 impl ReadPlan {
@@ -46,21 +61,82 @@ impl ReadPlan {
             }
             let conditions = request.conditions.iter().filter(|one| one.column == index);
             let tests: Vec<_> = conditions.map(|condition| condition.test.clone()).collect();
-            targets.push(Some(Target {
-                column: column.clone(),
-                sieve: Sieve::new(&tests, &column.ty),
+            targets.push(Some(Target::new(
+                &request.table,
+                column,
                 tests,
-                spelling: Spelling::of(column, &request.table.text, &*request.charsets)?,
-                charsets: request.charsets.clone(),
-                zone: zone.clone(),
-            }));
+                &request.charsets,
+                &zone,
+            )?));
         }
         Ok(Self {
+            matcher: Arc::new(Matcher::new(file_names(&request.table))),
             table: request.table,
             charsets: request.charsets,
             targets,
             max_record_size: request.max_record_size,
+            zone,
+            whole: OnceLock::new(),
         })
+    }
+
+    /// The same table and settings, converted otherwise.
+    pub(super) fn variant(
+        &self,
+        charsets: Arc<dyn Charsets>,
+        targets: Vec<Option<Target>>,
+    ) -> Self {
+        Self {
+            table: self.table.clone(),
+            charsets,
+            targets,
+            max_record_size: self.max_record_size,
+            matcher: self.matcher.clone(),
+            zone: self.zone.clone(),
+            whole: OnceLock::new(),
+        }
+    }
+
+    /// A plan that converts every column and drops no row.
+    pub(super) fn whole(&self) -> Result<Arc<Self>> {
+        let target = |column: &Column| {
+            let target =
+                || Target::new(&self.table, column, Vec::new(), &self.charsets, &self.zone);
+            column.is_in_file().then(target).transpose()
+        };
+        let whole = || {
+            let targets = self
+                .table
+                .columns
+                .iter()
+                .map(target)
+                .collect::<Result<_>>()?;
+            Ok(Arc::new(self.variant(self.charsets.clone(), targets)))
+        };
+        self.whole.get_or_init(whole).clone()
+    }
+
+    /// What the file calls each of [`Self::file_columns`].
+    pub fn file_names(&self) -> impl Iterator<Item = &str> {
+        file_names(&self.table)
+    }
+
+    /// Whether the table has a column of this name that it fills from a folder, or computes.
+    pub fn has_elsewhere(&self, name: &str) -> bool {
+        let name = loose_name(name);
+        self.table.columns.iter().any(|column| {
+            matches!(
+                column.options.source,
+                ColumnSource::Partition | ColumnSource::Generated
+            ) && loose_name(column.name_in_file()) == name
+        })
+    }
+
+    /// Why a `strict` scan fails. `kind` is what the format calls a field's name.
+    pub fn unknown_field(&self, kind: &str, name: &str) -> Error {
+        let name = name.replace('\0', "");
+        Error::new(SqlState::UNDEFINED_COLUMN, format!("the table has no column for the {kind} \"{name:.100}\""))
+.with_hint("Add the column, or give this spelling in a column's option name. Without the option strict, fields that no column takes are left out.")
     }
 
     /// The most rows that a batch should have, which bounds its memory however wide the table is.

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use super::text::TextInput;
-use super::{Batch, ReadPlan, binary, columnar, delimited, fixed, json, sequencefile};
+use super::{Batch, Check, ReadPlan, binary, columnar, delimited, fixed, json, sequencefile};
 use crate::definition::Format;
 use crate::store::source::{Access, Source};
 use crate::{Notice, Result};
@@ -21,6 +21,7 @@ pub enum Piece {
     Part(Box<dyn Part>),
     /// A scan passes each message on once, so the object belongs in the detail.
     Notice(Notice),
+    Check(Check),
 }
 
 /// A share of an object that decodes on its own.

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use super::schedule::Schedule;
-use crate::format::{Batch, ReadPlan, ReadRequest, read};
+use crate::format::{Batch, Check, ReadPlan, ReadRequest, read};
 use crate::store::Object;
 use crate::store::read_ahead::{MAX_RANGES, ReadAhead};
 use crate::store::source::{Access, Lease, Source};
-use crate::{Notice, Result};
+use crate::{Error, Notice, Result};
 
 /// Enough that the objects being decoded do not take the places of those being fetched.
 const MAX_OPEN_OBJECTS: usize = 2 * MAX_RANGES;
@@ -21,8 +21,9 @@ const MAX_OPEN_OBJECTS: usize = 2 * MAX_RANGES;
 pub enum Event {
     /// The batches up to the next `ObjectDone` are this object's.
     ObjectStart(Arc<Object>),
-    Batch(Batch),
+    Batch(Box<Batch>),
     Notice(Notice),
+    Check(Check),
     ObjectDone,
 }
 
@@ -66,11 +67,27 @@ impl Scan {
     pub fn push(&mut self, object: impl Into<Arc<Object>>) {
         let object = object.into();
         let access = read::access(&self.plan);
-        let notice =
-            (!self.plan.table.format_given).then(|| format_warning("reading", &object.url));
+        let doubt = self.doubt_format(&object);
         let source = Source::new(object, access, &self.ahead, &self.lease);
         self.open_objects += 1;
-        self.schedule.push(source, notice.flatten());
+        self.schedule.push(source, doubt);
+    }
+
+    /// A warehouse's own DDL means `text` when it names no format, so there this only warns.
+    fn doubt_format(&self, object: &Object) -> Option<Result<Event>> {
+        let table = Some(&self.plan.table).filter(|table| !table.format_given)?;
+        let warning = format_warning("reading", &object.url)?;
+        if table.locations[object.location].is_vendors {
+            return Some(Ok(Event::Notice(warning)));
+        }
+        let mut error = Error::bad_file(format!(
+            "the table names no format, and so would be {}",
+            warning.message
+        ));
+        error.hint = warning
+            .hint
+            .map(|hint| hint + " If the object is in PostgreSQL's text format, set format 'text'.");
+        Some(Err(error.with_context(format!("object \"{}\"", object.url))))
     }
 
     /// `None` means that every object pushed so far is done; more may follow. After an error the
@@ -95,13 +112,23 @@ impl Drop for Scan {
 /// For an object whose name says that the default format is the wrong one.
 pub fn format_warning(doing: &str, url: &str) -> Option<Notice> {
     let name = url.rsplit('/').next()?.to_ascii_lowercase();
-    let known = |suffix: &&str| matches!(*suffix, "csv" | "json" | "parquet" | "orc");
-    let format = name
+    let known = |suffix: &&str| {
+        matches!(
+            *suffix,
+            "csv" | "json" | "jsonl" | "ndjson" | "parquet" | "orc"
+        )
+    };
+    let suffix = name
         .rsplit('.')
         .take(2.min(name.matches('.').count()))
         .find(known)?;
+    let format = if suffix.contains("json") {
+        "json"
+    } else {
+        suffix
+    };
     let warning = Notice::warning(format!(
-        "{doing} an object named .{format} in format \"text\""
+        "{doing} an object named .{suffix} in format \"text\""
     ))
     .with_detail(format!("The object is \"{url}\"."))
     .with_hint(format!("Set the option format '{format}' on the table."));

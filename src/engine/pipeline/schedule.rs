@@ -12,11 +12,11 @@ use parking_lot::Mutex;
 
 use super::pool;
 use super::scan::Event;
-use crate::format::ReadPlan;
 use crate::format::read::{self, Part, Piece, Splitter};
+use crate::format::{Batch, Check, ReadPlan};
 use crate::store::Object;
 use crate::store::source::{Readiness, Source};
-use crate::{Notice, Result, store, threads};
+use crate::{Result, store, threads};
 
 /// The budget grows with what the backend has taken, so that a short scan wastes little.
 const FIRST_BUDGET_BYTES: usize = 1 << 20;
@@ -66,6 +66,7 @@ impl Entry {
     fn ready(event: Result<Event>) -> Self {
         let bytes = match &event {
             Ok(Event::Batch(batch)) => ENTRY_BYTES + batch.bytes(),
+            Ok(Event::Check(Check::Dropped(batches, _))) => batches.iter().map(Batch::bytes).sum(),
             _ => 0,
         };
         Self {
@@ -111,14 +112,12 @@ impl Schedule {
         })
     }
 
-    pub fn push(self: &Arc<Self>, source: Source, notice: Option<Notice>) {
+    /// `first` goes ahead of the object's rows. If it is an error, they are never read.
+    pub fn push(self: &Arc<Self>, source: Source, first: Option<Result<Event>>) {
         let (object, readiness) = (source.object().clone(), source.readiness());
-        let events = [
-            Some(Event::ObjectStart(object.clone())),
-            notice.map(Event::Notice),
-        ];
+        let events = [Some(Ok(Event::ObjectStart(object.clone()))), first];
         let mut state = self.state.lock();
-        (state.entries).extend(events.into_iter().flatten().map(Ok).map(Entry::ready));
+        (state.entries).extend(events.into_iter().flatten().map(Entry::ready));
         (state.entries).push_back(Entry::waiting(&object, Work::Open(source, readiness)));
         self.dispatch(&mut state);
     }
@@ -234,7 +233,7 @@ impl Schedule {
                 let Some(batch) = part.next_batch()? else {
                     return Ok(Vec::new());
                 };
-                let mut entries = vec![Entry::ready(Ok(Event::Batch(batch)))];
+                let mut entries = vec![Entry::ready(Ok(Event::Batch(Box::new(batch))))];
                 if !part.is_spent() {
                     entries.push(Entry::waiting(object, Work::Decode(part)));
                 }
@@ -244,6 +243,7 @@ impl Schedule {
         let piece = match splitter.next_piece()? {
             None => return Ok(vec![Entry::ready(Ok(Event::ObjectDone))]),
             Some(Piece::Notice(notice)) => Entry::ready(Ok(Event::Notice(notice))),
+            Some(Piece::Check(check)) => Entry::ready(Ok(Event::Check(check))),
             Some(Piece::Part(part)) => Entry::waiting(object, Work::Decode(part)),
         };
         Ok(vec![

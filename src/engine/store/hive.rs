@@ -1,6 +1,11 @@
 //! Hive's `name=value` folders in a key.
 
+use std::borrow::Cow;
+
 use percent_encoding::{percent_decode_str, percent_encode_byte};
+
+use crate::definition::{Binding, ColumnSource, Matcher, TableDefinition};
+use crate::{Error, Result, SqlState};
 
 const NULL_MARKER: &[u8] = b"__HIVE_DEFAULT_PARTITION__";
 
@@ -21,31 +26,69 @@ impl<'a> Folders<'a> {
         Self { above, below }
     }
 
-    /// The value, still escaped, of the folder with this name: exactly, or else ignoring case.
-    /// Of several, the first below the location counts, or else the location's last.
-    pub fn find(&self, name: &str) -> Option<&'a str> {
-        let folders = || self.below.split('/').chain(self.above.rsplit('/'));
-        first(folders(), |label| label == name).or_else(|| {
-            first(folders(), |label| {
-                label.to_lowercase() == name.to_lowercase()
-            })
-        })
+    /// Each `name=value` folder with its value still escaped: those below the location, and then
+    /// the location's own from the last.
+    fn pairs(&self) -> impl Iterator<Item = (Cow<'a, str>, &'a str)> {
+        pairs(self.below.split('/').chain(self.above.rsplit('/')))
     }
 
-    /// What [`Self::find`] gives for every key that starts with these folders, if that is certain.
+    /// The value that a column of this name has for every key that starts with these folders, if
+    /// that is certain.
     pub fn find_settled(&self, name: &str) -> Option<&'a str> {
-        first(self.below.split('/'), |label| label == name)
+        pairs(self.below.split('/')).find_map(|(label, value)| (label == name).then_some(value))
     }
 }
 
-fn first<'a>(
+fn pairs<'a>(
     folders: impl Iterator<Item = &'a str>,
-    is_label: impl Fn(&str) -> bool,
-) -> Option<&'a str> {
-    let mut pairs = folders.filter_map(|folder| folder.split_once('='));
-    let (_, value) =
-        pairs.find(|(label, _)| is_label(&percent_decode_str(label).decode_utf8_lossy()))?;
-    Some(value)
+) -> impl Iterator<Item = (Cow<'a, str>, &'a str)> {
+    let pairs = folders.filter_map(|folder| folder.split_once('='));
+    pairs.map(|(label, value)| (percent_decode_str(label).decode_utf8_lossy(), value))
+}
+
+/// A table's partition columns.
+pub struct Partitions {
+    names: Matcher,
+    /// The number and name of each.
+    columns: Vec<(usize, String)>,
+}
+
+impl Partitions {
+    pub fn of(table: &TableDefinition) -> Self {
+        let columns: Vec<_> = (table.columns.iter().enumerate())
+            .filter(|(_, column)| column.options.source == ColumnSource::Partition)
+            .map(|(number, column)| (number, column.name_in_file().to_owned()))
+            .collect();
+        Self {
+            names: Matcher::new(columns.iter().map(|(_, name)| name.as_str())),
+            columns,
+        }
+    }
+
+    /// By the columns' numbers, their folders' values, still escaped. Of folders with one name, the
+    /// first below the location counts, or else the location's last.
+    pub fn find<'a>(&self, folders: &Folders<'a>) -> Result<Vec<Option<&'a str>>> {
+        let mut pairs: Vec<(Cow<'a, str>, &'a str)> = Vec::new();
+        for (label, value) in folders.pairs() {
+            if pairs.iter().all(|(earlier, _)| *earlier != label) {
+                pairs.push((label, value));
+            }
+        }
+        let bindings = self.names.bind(pairs.iter().map(|(label, _)| &**label));
+        let mut values = vec![None; self.columns.last().map_or(0, |(number, _)| number + 1)];
+        for ((number, name), binding) in self.columns.iter().zip(bindings) {
+            values[*number] = match binding {
+                Binding::Missing => None,
+                Binding::Field(folder) | Binding::Repeated(folder) => Some(pairs[folder].1),
+                Binding::Ambiguous => {
+                    let message = format!("several folders of the key match the name \"{name}\"");
+                    return Err(Error::new(SqlState::AMBIGUOUS_COLUMN, message)
+                        .with_hint("Give the exact spelling in the column option name."));
+                }
+            };
+        }
+        Ok(values)
+    }
 }
 
 /// `None` is NULL.

@@ -17,6 +17,8 @@ use crate::Result;
 
 /// The most that S3 lists in one reply.
 pub const KEYS_PER_PAGE: usize = 1000;
+const MAX_SORTED_KEYS: usize = 50 * KEYS_PER_PAGE;
+const KEYS_PER_PROBE: usize = 20;
 
 /// A key as the store lists it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,7 +42,8 @@ impl Entry {
     }
 }
 
-/// A stream of entries, in key order. It holds one page and fetches the next meanwhile.
+/// A stream of entries. It holds one page and fetches the next meanwhile. A store that is seen to
+/// list out of order has many of its pages joined and sorted.
 pub struct Pages {
     entries: std::vec::IntoIter<Entry>,
     coming: Option<Task<Result<Page>>>,
@@ -56,6 +59,7 @@ struct Cursor {
     prefix: String,
     token: Option<String>,
     last_key: Option<String>,
+    is_unordered: bool,
 }
 
 #[derive(Deserialize)]
@@ -109,12 +113,8 @@ impl Bucket {
                     .query
                     .extend(token.map(|token| ("continuation-token", token)));
                 let (_, body) = request.run().await?;
-                let page: ListBucketResult = request.parse("ListBucketResult", &body)?;
-                let is_encoded = page.encoding_type.as_deref() == Some("url");
-                let entries = page
-                    .contents
-                    .into_iter()
-                    .map(|it| it.into_entry(is_encoded));
+                let mut page: ListBucketResult = request.parse("ListBucketResult", &body)?;
+                let (is_encoded, entries) = (page.is_encoded(), page.take_entries().into_iter());
                 children
                     .keys
                     .extend(entries.filter(|it| !it.is_folder_marker()).map(|it| it.key));
@@ -144,9 +144,25 @@ impl Bucket {
                 prefix,
                 token: None,
                 last_key: None,
+                is_unordered: false,
             }
             .fetch(),
         ))
+    }
+
+    /// A few of the keys that start with `prefix`, or none if the store or the server refuses.
+    pub(super) fn probe(&self, prefix: &str) -> Task<Result<Vec<Entry>>> {
+        let mut request = list_request(self, prefix);
+        request.query.push(("max-keys", KEYS_PER_PROBE.to_string()));
+        spawn(async move {
+            match request.fetch().await {
+                Ok((_, body)) => Ok(request
+                    .parse("ListBucketResult", &body)
+                    .map_or(Vec::new(), |mut page: ListBucketResult| page.take_entries())),
+                Err(failure) if failure.is_transient() => Err(request.report(failure)),
+                Err(_) => Ok(Vec::new()),
+            }
+        })
     }
 
     /// Like a listing of just this key, but needs no right to list.
@@ -169,25 +185,27 @@ impl Pages {
         }
     }
 
-    /// After an error, the stream is over.
-    pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Entry>>> {
-        loop {
-            if let Some(entry) = self.entries.next() {
-                return Poll::Ready(Some(Ok(entry)));
-            }
-            let Some(coming) = &mut self.coming else {
-                return Poll::Ready(None);
-            };
-            let page = ready!(Pin::new(coming).poll(cx));
-            self.coming = None;
-            let page = page?;
-            self.entries = page.entries.into_iter();
-            self.coming = page.next.map(|cursor| spawn(cursor.fetch()));
-        }
+    /// The next page, which is empty once all are spent, as they are after an error.
+    pub(super) fn poll_page(&mut self, cx: &mut Context<'_>) -> Poll<Result<Vec<Entry>>> {
+        let Some(coming) = &mut self.coming else {
+            return Poll::Ready(Ok(Vec::new()));
+        };
+        let page = ready!(Pin::new(coming).poll(cx));
+        self.coming = None;
+        let page = page?;
+        self.coming = page.next.map(|cursor| spawn(cursor.fetch()));
+        Poll::Ready(Ok(page.entries))
+    }
+
+    pub(super) fn is_spent(&self) -> bool {
+        self.coming.is_none()
     }
 
     pub async fn try_next(&mut self) -> Result<Option<Entry>> {
-        poll_fn(|cx| self.poll_next(cx)).await.transpose()
+        while self.entries.len() == 0 && !self.is_spent() {
+            self.entries = poll_fn(|cx| self.poll_page(cx)).await?.into_iter();
+        }
+        Ok(self.entries.next())
     }
 }
 
@@ -212,8 +230,35 @@ fn decode_key(key: String, is_encoded: bool) -> String {
     }
 }
 
+impl ListBucketResult {
+    fn is_encoded(&self) -> bool {
+        self.encoding_type.as_deref() == Some("url")
+    }
+
+    fn take_entries(&mut self) -> Vec<Entry> {
+        let is_encoded = self.is_encoded();
+        self.contents
+            .drain(..)
+            .map(|it| it.into_entry(is_encoded))
+            .collect()
+    }
+}
+
 impl Cursor {
-    async fn fetch(mut self) -> Result<Page> {
+    async fn fetch(self) -> Result<Page> {
+        let mut page = self.fetch_one().await?;
+        while page.entries.len() < MAX_SORTED_KEYS
+            && let Some(cursor) = page.next.take_if(|cursor| cursor.is_unordered)
+        {
+            let more = cursor.fetch_one().await?;
+            page.entries.extend(more.entries);
+            page.next = more.next;
+        }
+        page.entries.sort_by(|one, other| one.key.cmp(&other.key));
+        Ok(page)
+    }
+
+    async fn fetch_one(mut self) -> Result<Page> {
         let mut request = list_request(&self.bucket, &self.prefix);
         match (&self.token, &self.last_key) {
             (Some(token), _) => request.query.push(("continuation-token", token.clone())),
@@ -222,12 +267,13 @@ impl Cursor {
             (None, None) => {}
         }
         let (_, body) = request.run().await?;
-        let page: ListBucketResult = request.parse("ListBucketResult", &body)?;
-
-        let is_encoded = page.encoding_type.as_deref() == Some("url");
-        let mut entries: Vec<_> = (page.contents.into_iter())
-            .map(|it| it.into_entry(is_encoded))
-            .collect();
+        let mut page: ListBucketResult = request.parse("ListBucketResult", &body)?;
+        let mut entries = page.take_entries();
+        let keys = self
+            .last_key
+            .iter()
+            .chain(entries.iter().map(|entry| &entry.key));
+        self.is_unordered |= !keys.is_sorted();
         let token = page
             .next_continuation_token
             .filter(|token| !token.is_empty());

@@ -24,32 +24,39 @@ pub(super) struct Selector {
     spelled_out: Vec<Glob>,
     folders: Filter,
     names: Filter,
+    passes: usize,
 }
 
 impl Selector {
     pub fn new(location: &Location, selection: &Selection) -> Self {
         let pattern_names = location.glob.iter().flat_map(|glob| glob.split('/'));
         let below = pattern_names.skip(location.prefix.matches('/').count());
+        let (folders, names) = (
+            Filter::new(&selection.path_filter),
+            Filter::new(&selection.file_filter),
+        );
+        let glob = location.glob.as_deref().map(Glob::new);
+        let filters = [&folders, &names]
+            .into_iter()
+            .flat_map(|filter| filter.includes.iter().chain(&filter.excludes));
         Self {
+            passes: 1 + filters.chain(&glob).map(Glob::passes).sum::<usize>(),
             prefix: location.prefix.clone(),
-            glob: location.glob.as_deref().map(Glob::new),
+            glob,
             exact: selection.exact,
             include_hidden: selection.include_hidden,
             spelled_out: below
                 .filter(|name| is_hidden_name(name))
                 .map(Glob::new)
                 .collect(),
-            folders: Filter::new(&selection.path_filter),
-            names: Filter::new(&selection.file_filter),
+            folders,
+            names,
         }
     }
 
     /// About how many passes over a key [`Self::judge`] may take.
     pub fn passes(&self) -> usize {
-        let filters = [&self.folders, &self.names]
-            .into_iter()
-            .flat_map(|filter| filter.includes.iter().chain(&filter.excludes));
-        1 + filters.chain(&self.glob).map(Glob::passes).sum::<usize>()
+        self.passes
     }
 
     pub fn judge(&self, entry: &Entry) -> Verdict {
@@ -65,16 +72,17 @@ impl Selector {
             return Verdict::Unrelated;
         }
         let is_spelled_out = |name| self.spelled_out.iter().any(|glob| glob.matches(name));
-        if !self.include_hidden && !hidden_names(&self.prefix, key).all(is_spelled_out) {
-            return Verdict::Hidden;
-        }
+        let is_hidden =
+            !self.include_hidden && !hidden_names(&self.prefix, key).all(is_spelled_out);
         let below = &key[folder_length(&self.prefix)..];
         let (folders, name) = below.rsplit_once('/').unwrap_or(("", below));
         // A pattern may name one folder at any depth, or a path that starts below the location.
         let paths = folders.match_indices('/').map(|(end, _)| &folders[..end]);
         let candidates = folders.split('/').chain(paths).chain([folders]);
         match self.folders.admits(candidates) && self.names.admits([name].into_iter()) {
+            true if is_hidden => Verdict::Hidden,
             true => Verdict::Selected,
+            false if is_hidden => Verdict::Unrelated,
             false => Verdict::Filtered,
         }
     }
@@ -93,13 +101,17 @@ fn folder_length(prefix: &str) -> usize {
     prefix.rfind('/').map_or(0, |slash| slash + 1)
 }
 
-/// A name that the prefix begins is not hidden: the user has typed its first character.
+/// A name that the prefix begins is not hidden: the user has typed its first character. Nor is the
+/// folder of a partition column such as `_source`.
 fn hidden_names<'a>(prefix: &str, key: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
     let start = folder_length(prefix);
     let names = key[start..]
-        .split('/')
+        .split_inclusive('/')
         .skip(usize::from(start < prefix.len()));
-    names.filter(|name| is_hidden_name(name))
+    let is_partition =
+        |name: &str| name.starts_with('_') && name.ends_with('/') && name.contains('=');
+    (names.filter(move |name| is_hidden_name(name) && !is_partition(name)))
+        .map(|name| name.trim_end_matches('/'))
 }
 
 struct Filter {

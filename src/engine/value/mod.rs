@@ -6,3 +6,4 @@ pub mod json;
 pub mod literal;
 pub mod output;
 pub mod spelling;
+pub mod strict;

@@ -3,13 +3,14 @@
 use std::ffi::{CStr, CString};
 
 use bucket_engine::Error;
-use bucket_engine::definition::{ColumnSource, ColumnType, Meta, TableDefinition};
+use bucket_engine::definition::{Column, ColumnSource, ColumnType, Meta, TableDefinition};
 use bucket_engine::format::Batch;
 use bucket_engine::store::Object;
 use bucket_engine::value::input::{Cell, Kind, Rows};
 
 use super::ObjectColumns;
 use super::day_order::DayOrder;
+use super::rules::Rules;
 use crate::fdw::rejects::BadRow;
 use crate::pg::input::{TypeInput, is_refusal};
 use crate::pg::memory::{self, MemoryContext};
@@ -27,6 +28,7 @@ pub struct Columns {
     /// Each `meta 'line'` column, and the greatest number that is a datum of it as it stands.
     lines: Vec<(Judge, u64)>,
     from_object: ObjectColumns,
+    rules: Option<Rules>,
     has_domains: bool,
     /// Holds the current row's deferred values.
     memory: MemoryContext,
@@ -39,7 +41,7 @@ pub(super) struct Judge {
     /// In a row.
     pub place: usize,
     pub input: TypeInput,
-    day_order: Option<DayOrder>,
+    pub day_order: Option<DayOrder>,
 }
 
 impl Columns {
@@ -49,6 +51,7 @@ impl Columns {
         table: &TableDefinition,
         used: &[bool],
         needed: &[bool],
+        rules: Option<Rules>,
     ) -> Self {
         let carries_on = table.rejects.limit.is_some();
         let mut by_reference = Vec::new();
@@ -59,19 +62,15 @@ impl Columns {
             .enumerate()
             .filter(|(number, _)| needed[*number])
         {
-            let (column, judge) = (&table.columns[number], || {
-                Judge::new(number, attribute, carries_on)
-            });
+            let column = &table.columns[number];
+            let judge = || Judge::new(number, attribute, column, carries_on);
             match column.options.source {
                 ColumnSource::File => {
                     copied.extend(used[number].then_some((from_file.len(), attribute.index)));
                     by_reference.extend(
                         (used[number] && is_by_reference(&column.ty)).then_some(from_file.len()),
                     );
-                    from_file.push(Judge {
-                        day_order: DayOrder::watch(table, column),
-                        ..judge()
-                    });
+                    from_file.push(judge());
                 }
                 ColumnSource::Meta(Meta::Line) => lines.push(match column.ty {
                     ColumnType::Int8 => (judge(), i64::MAX as u64),
@@ -88,6 +87,7 @@ impl Columns {
             from_file,
             lines,
             from_object: ObjectColumns::new(relation, table, needed),
+            rules,
             memory: MemoryContext::new(),
         }
     }
@@ -97,11 +97,13 @@ impl Columns {
             .chain(self.lines.iter().map(|(judge, _)| judge))
             .chain(self.from_object.judges());
         judges.any(|judge| judge.input.needs_subtransactions())
+            || self.rules.as_ref().is_some_and(Rules::need_subtransactions)
     }
 
     /// Whether a row that the helper threads find good may still be a bad one.
     pub fn have_own_checks(&self) -> bool {
         self.has_domains
+            || self.rules.is_some()
             || (self.lines.iter())
                 .any(|(judge, plain_up_to)| *plain_up_to == 0 || judge.input.has_constraints())
     }
@@ -109,6 +111,17 @@ impl Columns {
     pub fn enter(&mut self, object: &Object) {
         self.from_object.enter(object);
         self.from_object.warn_of_missing_folder(object);
+    }
+
+    /// Ends an object. Returns the error if only `DateStyle` has settled the order of its dates.
+    pub fn take_doubt(&self, object: &Object) -> Option<Error> {
+        let watched = self
+            .from_file
+            .iter()
+            .filter_map(|judge| judge.day_order.as_ref());
+        watched.fold(None, |first, column| {
+            first.or(column.take_doubt(&object.url))
+        })
     }
 
     /// Why every row of the current object is bad, if it is.
@@ -150,7 +163,11 @@ impl Columns {
             to_nulls[place] = kinds[slot] != Kind::Datum;
         }
         self.from_object.fill(row);
-        if batch.rows.is_plain(number) && !self.has_domains && self.lines.is_empty() {
+        if batch.rows.is_plain(number)
+            && !self.has_domains
+            && self.lines.is_empty()
+            && self.rules.is_none()
+        {
             return Ok(());
         }
         self.complete(batch, number, row)
@@ -163,23 +180,35 @@ impl Columns {
             if self.has_domains || !batch.rows.is_plain(number) {
                 self.judge_cells(batch, number, row)?;
             }
-            for (judge, plain_up_to) in &self.lines {
-                let line = batch.origin.line(number);
-                let value = match line <= *plain_up_to {
-                    true => judge.check(Some(Datum::from(line)))?,
-                    false => {
-                        judge.parse(&CString::new(line.to_string()).expect("digits are not NUL"))?
-                    }
-                };
-                row.set(judge.place, value);
-            }
-            Ok(())
-        })
+            self.fill_lines(batch.origin.line(number), row)
+        })?;
+        (self.rules.as_mut()).map_or(Ok(()), |rules| self.memory.run(|| rules.apply(row)))
+    }
+
+    fn fill_lines(&self, line: u64, row: &mut Row) -> Result<(), BadRow> {
+        for (judge, plain_up_to) in &self.lines {
+            let value = match line <= *plain_up_to {
+                true => judge.check(Some(Datum::from(line)))?,
+                false => {
+                    judge.parse(&CString::new(line.to_string()).expect("digits are not NUL"))?
+                }
+            };
+            row.set(judge.place, value);
+        }
+        Ok(())
     }
 
     fn judge_cells(&self, batch: &Batch, number: usize, row: &mut Row) -> Result<(), BadRow> {
         if let Some(fault) = batch.rows.fault(number) {
             return Err(BadRow::new(fault.column, fault.error.clone()));
+        }
+        // A row that is bad for another reason still shows how the object writes its dates.
+        for judge in &self.from_file {
+            if let Some(day_order) = &judge.day_order
+                && let Cell::Deferred(text) = batch.rows.cell(judge.number, number)
+            {
+                day_order.note(text.to_bytes(), || Some(batch.origin.line(number)));
+            }
         }
         for judge in &self.from_file {
             let value = match batch.rows.cell(judge.number, number) {
@@ -195,12 +224,12 @@ impl Columns {
 }
 
 impl Judge {
-    pub fn new(number: usize, attribute: &Attribute, carries_on: bool) -> Self {
+    pub fn new(number: usize, attribute: &Attribute, column: &Column, carries_on: bool) -> Self {
         Self {
             number,
             place: attribute.index,
-            input: TypeInput::new(attribute, carries_on),
-            day_order: None,
+            input: TypeInput::new(attribute, column.options.date_order, carries_on),
+            day_order: DayOrder::watch(column),
         }
     }
 
@@ -210,9 +239,7 @@ impl Judge {
             .input
             .parse(text)
             .and_then(|value| self.input.check(Some(value)).map(|()| value));
-        if let (Ok(_), Some(day_order)) = (&value, &self.day_order) {
-            day_order.check(text.to_bytes());
-        }
+
         value
             .map(Some)
             .map_err(|error| self.refusal(error, || Some(text::from_database(text.to_bytes()))))
@@ -233,12 +260,18 @@ impl Judge {
 
     #[cold]
     fn refusal(&self, error: Error, value: impl FnOnce() -> Option<String>) -> BadRow {
-        let is_fatal = !is_refusal(&error);
-        let mut bad = BadRow::new(Some(self.number), error);
-        bad.is_fatal = is_fatal;
-        bad.value = if is_fatal { None } else { value() };
+        let mut bad = refused(Some(self.number), error);
+        bad.value = if bad.is_fatal { None } else { value() };
         bad
     }
+}
+
+/// For an error of PostgreSQL's, which may or may not be about the row.
+pub(super) fn refused(column: Option<usize>, error: Error) -> BadRow {
+    let is_fatal = !is_refusal(&error);
+    let mut bad = BadRow::new(column, error);
+    bad.is_fatal = is_fatal;
+    bad
 }
 
 /// Of the types that helper threads build.

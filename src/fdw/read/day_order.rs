@@ -1,45 +1,73 @@
-//! Warns of a date in a saved sheet whose day and month only `DateStyle` tells apart.
+//! Keeps `DateStyle` from settling in silence whether a date's day or its month comes first.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 
-use bucket_engine::Notice;
-use bucket_engine::definition::{Column, ColumnType, Header, TableDefinition};
-use bucket_engine::value::spelling::{date_advice, has_ambiguous_day};
+use bucket_engine::definition::{Column, DateOrder};
+use bucket_engine::value::spelling::{Evidence, order_evidence};
+use bucket_engine::{Error, SqlState};
 
-use crate::pg::error::notify;
-use crate::pg::text;
+use crate::pg::{clock, text};
 
+/// What one column's values have shown, in the current object.
 pub struct DayOrder {
-    column: Column,
-    has_warned: Cell<bool>,
+    column: String,
+    assumed: DateOrder,
+    seen: RefCell<Seen>,
+}
+
+#[derive(Default)]
+enum Seen {
+    #[default]
+    Nothing,
+    /// The first value that reads both ways, and its line.
+    Doubt(String, Option<u64>),
+    Confirmation,
 }
 
 impl DayOrder {
-    /// Other tables keep to `COPY`, which says nothing.
-    pub fn watch(table: &TableDefinition, column: &Column) -> Option<Self> {
-        let has_day = matches!(
-            column.ty,
-            ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::TimestampTz { .. }
-        );
-        (has_day && table.text.header == Header::ByName).then(|| Self {
-            column: column.clone(),
-            has_warned: Cell::new(false),
+    /// `None` if the column has no dates, or an order of its own.
+    pub fn watch(column: &Column) -> Option<Self> {
+        (column.ty.may_hold_dates() && column.options.date_order.is_none()).then(|| Self {
+            column: column.name.clone(),
+            assumed: clock::session_date_order(),
+            seen: RefCell::default(),
         })
     }
 
-    /// Takes a value that PostgreSQL has read.
-    pub fn check(&self, value: &[u8]) {
-        if self.has_warned.get() || !has_ambiguous_day(value) {
+    /// Takes a value that is left to PostgreSQL.
+    pub fn note(&self, value: &[u8], line: impl Fn() -> Option<u64>) {
+        let mut seen = self.seen.borrow_mut();
+        if matches!(*seen, Seen::Confirmation) {
             return;
         }
-        self.has_warned.set(true);
-        let value = text::from_database(value);
-        let mut warning = Notice::warning(format!(
-            "\"{value}\" in column \"{}\" could have its day or its month first",
-            self.column.name
-        ))
-        .with_detail("Such dates are read in the order that the setting DateStyle gives.");
-        warning.hint = date_advice(&value, &self.column.ty);
-        notify(&warning);
+        for evidence in order_evidence(value, self.assumed) {
+            match (evidence, &*seen) {
+                (Evidence::Confirms, _) => *seen = Seen::Confirmation,
+                (Evidence::ReadsBothWays, Seen::Nothing) => {
+                    *seen = Seen::Doubt(text::from_database(value), line());
+                }
+                (Evidence::ReadsBothWays, _) => {}
+            }
+        }
+    }
+
+    /// Ends an object. Returns the error, unless its values leave no doubt.
+    pub fn take_doubt(&self, url: &str) -> Option<Error> {
+        let Seen::Doubt(value, line) = self.seen.take() else {
+            return None;
+        };
+        let (column, assumed) = (&self.column, self.assumed.name());
+        let line = line.map_or(String::new(), |line| format!(", line {line}"));
+        Some(
+            Error::new(
+                SqlState::INVALID_DATETIME_FORMAT,
+                format!("dates in column \"{column}\" could have their day or their month first"),
+            )
+            .with_detail(format!(
+                "\"{value:.100}\" reads both ways, and no value that was read from the object confirms the order {assumed} of DateStyle."
+            ))
+            .with_hint("Set the option date_order to 'DMY', 'MDY' or 'YMD', on the column, the table or the server.")
+            .with_context(format!("object \"{url}\"{line}, column {column}")),
+        )
     }
 }

@@ -20,7 +20,7 @@ pub enum FolderVerdict {
     ListWhole,
 }
 
-/// Prefixes, in order, of all the keys under `prefix` that may be wanted. `None` if they all may.
+/// Prefixes of all the keys under `prefix` that may be wanted. `None` if they all may.
 pub fn wanted_prefixes(
     bucket: &Bucket,
     prefix: &str,
@@ -54,6 +54,6 @@ fn look_inside(
         is_narrower |= inside.is_some();
         wanted.extend(inside.unwrap_or(vec![folder]));
     }
-    wanted.sort_unstable();
+
     is_narrower.then_some(wanted)
 }

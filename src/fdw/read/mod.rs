@@ -10,6 +10,8 @@ mod day_order;
 mod folders;
 mod object_columns;
 mod objects;
+mod rules;
+mod safeguards;
 
 use std::collections::{HashSet, VecDeque};
 use std::future::poll_fn;
@@ -21,12 +23,14 @@ use bucket_engine::format::{Batch, ReadRequest};
 use bucket_engine::pipeline::{Event, Scan};
 use bucket_engine::store::{Entry, Object, Stats, Store};
 use bucket_engine::value::input::Condition;
-use bucket_engine::{Error, SqlState};
+use bucket_engine::{Error, Notice, SqlState};
 
 use self::columns::Columns;
 pub use self::folders::FolderVerdict;
 pub use self::object_columns::{ObjectColumns, is_of_object};
 use self::objects::Objects;
+use self::rules::Rules;
+use self::safeguards::Safeguards;
 use super::catalog::Table;
 use super::rejects::{BadRow, Place, Rejects};
 use crate::pg::error::{OrRaise, notify, raise};
@@ -86,11 +90,12 @@ pub struct Reader {
     conditions: Vec<Condition>,
     objects: Objects,
     columns: Columns,
+    safeguards: Safeguards,
     rejects: Rejects,
     counts: Counts,
     /// The messages of the notices so far, which are each sent once.
     said: HashSet<String>,
-    batch: Option<Batch>,
+    batch: Option<Box<Batch>>,
     /// How many of the batch's selected rows have been taken.
     taken: usize,
     pass: Option<Pass>,
@@ -142,9 +147,10 @@ impl Reader {
         require_readable(relation, &table.definition);
         let store = table.store(user);
         let table = Arc::new(table.definition.clone());
-        let used: Vec<bool> = (relation.attributes.iter())
+        let mut used: Vec<bool> = (relation.attributes.iter())
             .map(|attribute| used.is_none_or(|used| used.contains(&attribute.index)))
             .collect();
+        let rules = Rules::new(relation, &table, &mut used);
         // Under a limit, which rows pass must not depend on the query.
         let needed: Vec<bool> = used
             .iter()
@@ -157,7 +163,8 @@ impl Reader {
         Self {
             relation: relation.oid,
             objects: Objects::new(store.clone(), table.clone()),
-            columns: Columns::new(relation, &table, &used, &needed),
+            columns: Columns::new(relation, &table, &used, &needed, rules),
+            safeguards: Safeguards::new(relation, &table),
             rejects: Rejects::new(relation, &table, query),
             table,
             store,
@@ -265,6 +272,9 @@ impl Reader {
             let Some(event) = wait::block_on(poll_fn(|cx| self.poll_event(cx, watcher))) else {
                 self.close_pass();
                 self.has_ended = true;
+                Vec::from_iter(self.safeguards.warnings())
+                    .iter()
+                    .for_each(|warning| self.say(warning));
                 return false;
             };
             let pass = self.pass.as_mut().expect("the pass is open");
@@ -284,17 +294,26 @@ impl Reader {
                     self.open_batch(batch);
                     return true;
                 }
-                Event::Notice(notice) => {
-                    if self.said.insert(notice.message.clone()) {
-                        notify(&notice);
-                    }
+                Event::Notice(notice) => self.say(&notice),
+                Event::Check(check) => {
+                    let current = pass.current.as_ref().expect("the object was started");
+                    self.safeguards.check(check, &current.object.url).or_raise();
                 }
                 Event::ObjectDone => {
                     let done = pass.current.take().expect("the object was started");
+                    if let Some(doubt) = self.columns.take_doubt(&done.object) {
+                        raise(doubt);
+                    }
                     pass.bytes_done += done.object.size;
                     watcher.object_done(&done.object, done.rows - done.rejected, done.rejected);
                 }
             }
+        }
+    }
+
+    fn say(&mut self, notice: &Notice) {
+        if self.said.insert(notice.message.clone()) {
+            notify(notice);
         }
     }
 
@@ -345,7 +364,8 @@ impl Reader {
         }
     }
 
-    fn open_batch(&mut self, batch: Batch) {
+    fn open_batch(&mut self, batch: Box<Batch>) {
+        self.safeguards.note_batch(&batch);
         let rows = batch.rows.len();
         self.taken = 0;
         let batch = self.batch.insert(batch);
@@ -375,6 +395,11 @@ impl Reader {
 
     fn close_pass(&mut self) {
         self.close_batch(false);
-        self.pass = None;
+        // The rest of the object might have confirmed the order of its dates.
+        let unfinished = self.pass.take().and_then(|pass| pass.current);
+        if let Some(doubt) = unfinished.and_then(|current| self.columns.take_doubt(&current.object))
+        {
+            self.say(&doubt.into_warning());
+        }
     }
 }

@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use bucket_engine::definition::{Column, ColumnSource, Encoding, Meta, TableDefinition};
 use bucket_engine::store::Object;
-use bucket_engine::store::hive::{self, Folders};
+use bucket_engine::store::hive::{self, Folders, Partitions};
 use bucket_engine::value::charset::Charsets;
 use bucket_engine::value::spelling::Spelling;
-use bucket_engine::{Error, Notice, SqlState};
+use bucket_engine::value::strict;
+use bucket_engine::{Error, Notice};
 
-use super::columns::Judge;
+use super::columns::{Judge, refused};
 use crate::fdw::rejects::BadRow;
 use crate::pg::datum::Timestamp;
-use crate::pg::error::{notify, raise};
+use crate::pg::error::{OrRaise, notify, raise};
+use crate::pg::input::is_refusal;
 use crate::pg::memory::MemoryContext;
 use crate::pg::relation::Relation;
 use crate::pg::row::Row;
@@ -22,18 +24,22 @@ use crate::pg::{self, Datum};
 pub fn is_of_object(column: &Column) -> bool {
     !matches!(
         column.options.source,
-        ColumnSource::File | ColumnSource::Meta(Meta::Line)
+        ColumnSource::File | ColumnSource::Generated | ColumnSource::Meta(Meta::Line)
     )
 }
 
 pub struct ObjectColumns {
     columns: Vec<(Column, Judge)>,
+    partitions: Partitions,
+    is_strict: bool,
     /// Of each location.
     prefixes: Vec<String>,
     /// The current object's values, by their places in a row.
     values: Vec<(usize, Option<Datum>)>,
     /// Of the first value that its type refuses.
     fault: Option<BadRow>,
+    /// A column whose folder the current object is not in.
+    unfoldered: Option<usize>,
     has_warned: bool,
     charsets: Arc<dyn Charsets>,
     memory: MemoryContext,
@@ -49,11 +55,14 @@ impl ObjectColumns {
         let with_judge = |(number, column): (usize, &Column)| {
             (
                 column.clone(),
-                Judge::new(number, &relation.attributes[number], carries_on),
+                Judge::new(number, &relation.attributes[number], column, carries_on),
             )
         };
         Self {
             columns: chosen.map(with_judge).collect(),
+            partitions: Partitions::of(table),
+            is_strict: table.strict,
+            unfoldered: None,
             prefixes: table
                 .locations
                 .iter()
@@ -72,10 +81,19 @@ impl ObjectColumns {
     }
 
     pub fn enter(&mut self, object: &Object) {
-        let prefix = self.prefixes[object.location].clone();
-        let folders = Folders::new(&object.key, &prefix);
-        self.compute(&object.key, |column| {
-            Some(spelling(column, object, &folders))
+        let folders = Folders::new(&object.key, &self.prefixes[object.location]);
+        let context = || format!("object \"{}\"", object.url);
+        let found = match self.columns.iter().any(|(column, _)| is_partition(column)) {
+            true => (self.partitions.find(&folders))
+                .map_err(|error| error.with_context(context()))
+                .or_raise(),
+            false => Vec::new(),
+        };
+        let folder = |judge: &Judge| found.get(judge.number).copied().flatten();
+        self.unfoldered = (self.columns.iter())
+            .position(|(column, judge)| is_partition(column) && folder(judge).is_none());
+        self.compute(&object.url, |column, judge| {
+            Some(spelling(column, object, folder(judge)))
         });
     }
 
@@ -83,25 +101,32 @@ impl ObjectColumns {
     pub fn enter_folder(&mut self, path: &str) {
         let prefix = self.prefixes[0].clone();
         let folders = Folders::new(path, &prefix);
-        self.compute(path, |column| match column.options.source {
-            ColumnSource::Partition => folders.find_settled(column.name_in_file()).map(hive::value),
-            _ => None,
+        self.compute(path, |column, _| {
+            let settled = folders.find_settled(column.name_in_file());
+            settled.filter(|_| is_partition(column)).map(hive::value)
         });
     }
 
     /// `spell` gives a column's text or NULL, if it is known.
-    fn compute(&mut self, key: &str, spell: impl Fn(&Column) -> Option<Option<Vec<u8>>>) {
+    fn compute(&mut self, url: &str, spell: impl Fn(&Column, &Judge) -> Option<Option<Vec<u8>>>) {
         self.values.clear();
         self.fault = None;
         self.memory.reset();
         for (column, judge) in &self.columns {
-            match self
-                .memory
-                .run(|| spell(column).map(|text| self.value(column, judge, text)))
+            let value = (self.memory)
+                .run(|| spell(column, judge).map(|text| self.value(column, judge, text)));
+            // A folder has the one value, so nothing can confirm its order.
+            if let Some(doubt) = judge
+                .day_order
+                .as_ref()
+                .and_then(|order| order.take_doubt(url))
             {
+                raise(doubt);
+            }
+            match value {
                 Some(Ok(value)) => self.values.push((judge.place, value)),
                 Some(Err(bad)) if bad.is_fatal => {
-                    raise(bad.into_error(&format!("key \"{key}\""), Some(&column.name)))
+                    raise(bad.into_error(&format!("object \"{url}\""), Some(&column.name)))
                 }
                 Some(Err(bad)) => self.fault = self.fault.take().or(Some(bad)),
                 None => {}
@@ -129,15 +154,10 @@ impl ObjectColumns {
 
     /// Once a scan, as a misspelled name would otherwise give NULL in silence.
     pub fn warn_of_missing_folder(&mut self, object: &Object) {
-        let folders = Folders::new(&object.key, &self.prefixes[object.location]);
-        let mut partitions = self
-            .columns
-            .iter()
-            .map(|(column, _)| column)
-            .filter(|column| column.options.source == ColumnSource::Partition);
-        if !self.has_warned
-            && let Some(column) =
-                partitions.find(|column| folders.find(column.name_in_file()).is_none())
+        if let Some((column, _)) = self
+            .unfoldered
+            .filter(|_| !self.has_warned)
+            .map(|place| &self.columns[place])
         {
             let message = format!(
                 "object \"{}\" is in no folder named \"{}=...\"",
@@ -165,11 +185,7 @@ impl ObjectColumns {
         let bad = |error| BadRow::new(Some(judge.number), error);
         let Some(text) = text else {
             if column.not_null {
-                let message = format!(
-                    "null value in column \"{}\" violates not-null constraint",
-                    column.name
-                );
-                return Err(bad(Error::new(SqlState::NOT_NULL_VIOLATION, message)));
+                return Err(bad(Error::null_in(&column.name)));
             }
             return judge.check(None);
         };
@@ -185,13 +201,39 @@ impl ObjectColumns {
             }
             None => false,
         };
-        let text = if fits { plain } else { text.into_owned() };
-        judge.parse(&CString::new(text).expect("conversion refuses NUL"))
+        let text = CString::new(if fits { plain } else { text.into_owned() })
+            .expect("conversion refuses NUL");
+        if !is_partition(column) {
+            return judge.parse(&text);
+        }
+        if self.is_strict
+            && let Some(error) = strict::refusal(&column.ty, &text.to_string_lossy())
+        {
+            return Err(bad(error));
+        }
+        if let Some(day_order) = &judge.day_order {
+            day_order.note(text.to_bytes(), || None);
+        }
+        // DuckDB has written NULL's folder so.
+        if text.to_bytes().eq_ignore_ascii_case(b"null")
+            && let Err(error) = judge.input.parse(&text)
+        {
+            return if is_refusal(&error) {
+                self.value(column, judge, None)
+            } else {
+                Err(refused(None, error))
+            };
+        }
+        judge.parse(&text)
     }
 }
 
+fn is_partition(column: &Column) -> bool {
+    column.options.source == ColumnSource::Partition
+}
+
 /// The value as text for the column's type, which should be UTF-8. `None` is NULL.
-fn spelling(column: &Column, object: &Object, folders: &Folders) -> Option<Vec<u8>> {
+fn spelling(column: &Column, object: &Object, folder: Option<&str>) -> Option<Vec<u8>> {
     let text = match column.options.source {
         ColumnSource::Meta(Meta::Key) => object.key.clone(),
         ColumnSource::Meta(Meta::Bucket) => object.bucket.name().to_owned(),
@@ -202,7 +244,7 @@ fn spelling(column: &Column, object: &Object, folders: &Folders) -> Option<Vec<u
         ColumnSource::Meta(Meta::LastModified) => {
             Timestamp::from_unix_micros(object.last_modified).to_iso()
         }
-        _ => return hive::value(folders.find(column.name_in_file())?),
+        _ => return hive::value(folder?),
     };
     Some(text.into_bytes())
 }

@@ -29,7 +29,7 @@ pub struct Objects {
 
 enum Progress {
     NotBegun,
-    Running(Listing),
+    Running(Box<Listing>),
     Ended,
 }
 
@@ -107,7 +107,7 @@ impl Objects {
                 }
                 continue;
             };
-            let (_, object) = self.recall(&record).expect("a spooled object is whole");
+            let (_, object) = recall(&self.buckets, &record).expect("a spooled object is whole");
             if watcher.wants(&object) {
                 self.pass.wanted.push(&record);
                 self.pass.wanted_bytes += object.size;
@@ -122,13 +122,15 @@ impl Objects {
     /// The next object to read, with its place in the listing. `None` if none is known yet.
     pub fn next_wanted(&mut self) -> Option<(usize, Object)> {
         let record = self.pass.wanted.next(&mut self.pass.given)?;
-        Some(self.recall(&record).expect("a spooled object is whole"))
+        Some(recall(&self.buckets, &record).expect("a spooled object is whole"))
     }
 
     fn poll_store(&mut self, cx: &mut Context<'_>) -> Poll<Option<Object>> {
         if let Progress::NotBegun = self.listing {
             self.listing = Progress::Running(
-                Listing::within(&self.store, &self.table, &self.key_prefix).or_raise(),
+                Listing::within(&self.store, &self.table, &self.key_prefix)
+                    .or_raise()
+                    .into(),
             );
         }
         let Progress::Running(listing) = &mut self.listing else {
@@ -149,9 +151,13 @@ impl Objects {
         else {
             return;
         };
+
         let root = std::cmp::max_by_key(&location.prefix, &self.key_prefix, |prefix| prefix.len());
         if let Some(prefixes) = folders::wanted_prefixes(&last.bucket, root, watcher) {
-            listing.continue_within(&last.key, prefixes);
+            let mut cursor = Cursor::default();
+            let records = std::iter::from_fn(|| self.listed.next(&mut cursor));
+            let given = records.filter_map(|record| Some(recall(&self.buckets, &record)?.1.key));
+            listing.continue_within(given.collect(), prefixes);
         }
     }
 
@@ -171,19 +177,19 @@ impl Objects {
         self.listed.push(&record.0);
         self.listed_count += 1;
     }
+}
 
-    fn recall(&self, record: &[u8]) -> Option<(usize, Object)> {
-        let mut fields = Fields(record);
-        let (number, location) = (fields.number()? as usize, fields.number()? as usize);
-        let object = Object {
-            bucket: self.buckets[location].clone()?,
-            key: fields.text()?.to_owned(),
-            url: fields.text()?.to_owned(),
-            size: fields.number()?,
-            etag: fields.text()?.to_owned(),
-            last_modified: fields.number()? as i64,
-            location,
-        };
-        Some((number, object))
-    }
+fn recall(buckets: &[Option<Bucket>], record: &[u8]) -> Option<(usize, Object)> {
+    let mut fields = Fields(record);
+    let (number, location) = (fields.number()? as usize, fields.number()? as usize);
+    let object = Object {
+        bucket: buckets[location].clone()?,
+        key: fields.text()?.to_owned(),
+        url: fields.text()?.to_owned(),
+        size: fields.number()?,
+        etag: fields.text()?.to_owned(),
+        last_modified: fields.number()? as i64,
+        location,
+    };
+    Some((number, object))
 }

@@ -46,7 +46,7 @@ impl Hints {
             return own();
         }
         if let Some(hint) = place.origin.foreign_content() {
-            return Some(hint.to_owned());
+            return Some(hint);
         }
         let symptom = Symptom {
             record: &place.origin.record(place.row),

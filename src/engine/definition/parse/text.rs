@@ -104,13 +104,16 @@ pub fn parse(given: &Given, format: Format, writes: bool) -> Result<TextOptions>
         );
     }
     if format == Format::Csv && text.quote.is_none() {
-        let needs_quote = |name: &&str| match *name {
-            "escape" => given.text(name).is_some() && !text.escape_any,
-            _ => given.is_set(name),
-        };
-        if let Some(name) = ["escape", "force_quote", "force_null", "stray_quotes"]
-            .into_iter()
-            .find(needs_quote)
+        let needs_quote = |name: &&str| given.is_set(name) && given.word(name) != Some("off");
+        if let Some(name) = [
+            "escape",
+            "force_quote",
+            "force_null",
+            "stray_quotes",
+            "escape_any",
+        ]
+        .into_iter()
+        .find(needs_quote)
         {
             return Err(invalid(format!(
                 "option \"{name}\" does not apply with quote 'off'"

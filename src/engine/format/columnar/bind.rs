@@ -2,8 +2,9 @@
 
 use super::types::{Field, FileType};
 use super::vector::{Data, Vector};
-use crate::definition::{Binding, ColumnSource, ColumnType, Matcher, loose_name};
+use crate::definition::{Binding, ColumnType, Matcher};
 use crate::format::ReadPlan;
+use crate::format::plan::lacks_column;
 use crate::{Error, Notice, Result, SqlState};
 
 const MAX_NAMES_SHOWN: usize = 20;
@@ -45,7 +46,7 @@ pub fn bind(plan: &ReadPlan, fields: &[Field], url: &str) -> Result<(Vec<Bound>,
     let names: Vec<&str> = (columns.iter())
         .map(|&column| table.columns[column].name_in_file())
         .collect();
-    let mut places = find("", &names, fields)?;
+    let mut places = find("", &plan.matcher, &names, fields)?;
     let has_hive_names = (fields.iter().enumerate()).all(|(at, f)| f.name == format!("_col{at}"));
     if has_hive_names && places.iter().all(Option::is_none) {
         (places.iter_mut().zip(0..fields.len())).for_each(|(place, at)| *place = Some(at));
@@ -74,18 +75,17 @@ pub fn bind(plan: &ReadPlan, fields: &[Field], url: &str) -> Result<(Vec<Bound>,
             }));
         }
     }
-    let warning = |name: &String| {
-        Notice::warning(format!(
-            "an object has no column \"{name}\", which is read as NULL"
-        ))
-        .with_detail(format!("The object is \"{url}\"."))
-    };
+    let warning = |name: &String| lacks_column(name, url);
     Ok((bound, binder.lacking.iter().map(warning).collect()))
 }
 
 /// Each name's field. Here and below, `parent` is empty, or a struct's path with a closing dot.
-fn find(parent: &str, names: &[&str], fields: &[Field]) -> Result<Vec<Option<usize>>> {
-    let matcher = Matcher::new(names.iter().copied());
+fn find(
+    parent: &str,
+    matcher: &Matcher,
+    names: &[&str],
+    fields: &[Field],
+) -> Result<Vec<Option<usize>>> {
     let bindings = matcher.bind(fields.iter().map(|field| field.name.as_str()));
     let place = |(name, binding)| match binding {
         Binding::Missing => Ok(None),
@@ -117,9 +117,11 @@ impl Binder<'_> {
             let mut is_taken = vec![false; fields.len()];
             places.iter().flatten().for_each(|&at| is_taken[at] = true);
             let mut others = (fields.iter().zip(is_taken)).filter(|(_, is_taken)| !is_taken);
-            let is_lost = |name: &str| !(parent.is_empty() && has_elsewhere(self.plan, name));
+            let is_lost = |name: &str| !(parent.is_empty() && self.plan.has_elsewhere(name));
             if let Some((field, _)) = others.find(|(field, _)| is_lost(&field.name)) {
-                return Err(surplus(&format!("{parent}{}", field.name)));
+                return Err(self
+                    .plan
+                    .unknown_field("file's column", &format!("{parent}{}", field.name)));
             }
         }
         if table.fill_missing_fields {
@@ -139,7 +141,12 @@ impl Binder<'_> {
             (FileType::Struct(fields), ColumnType::Composite(attributes)) => {
                 let names: Vec<&str> = attributes.iter().map(|(name, _)| name.as_str()).collect();
                 let parent = format!("{path}.");
-                let places = find(&parent, &names, fields)?;
+                let places = find(
+                    &parent,
+                    &Matcher::new(names.iter().copied()),
+                    &names,
+                    fields,
+                )?;
                 self.check(&parent, &names, &places, fields)?;
                 let entry = |((name, ty), place): (&(String, ColumnType), Option<usize>)| {
                     let Some(at) = place else { return Ok(None) };
@@ -152,26 +159,6 @@ impl Binder<'_> {
         };
         entries.map(Members)
     }
-}
-
-/// Whether the table has a column of this name that it fills from a folder, or computes.
-fn has_elsewhere(plan: &ReadPlan, name: &str) -> bool {
-    let name = loose_name(name);
-    plan.table.columns.iter().any(|column| {
-        matches!(
-            column.options.source,
-            ColumnSource::Partition | ColumnSource::Generated
-        ) && loose_name(column.name_in_file()) == name
-    })
-}
-
-fn surplus(name: &str) -> Error {
-    let name = name.replace('\0', "");
-    let message = format!("the table has no column for the file's column \"{name:.100}\"");
-    Error::new(SqlState::UNDEFINED_COLUMN, message).with_hint(
-        "Add the column, or give this spelling in a column's option name. Without the option \
-         strict, fields that no column takes are left out.",
-    )
 }
 
 fn missing(name: &str, fields: &[Field]) -> Error {

@@ -43,7 +43,8 @@ impl Records {
         } = self;
         let text = &self.block.bytes[..];
         let is_all_valid = layout.decoding.is_valid(covered);
-        let is_all_sound = is_all_valid && layout.empty_fields == 0;
+        let is_all_sound =
+            is_all_valid && layout.blank_fields.is_empty() && index.strays.is_empty();
         let mut kept = Vec::with_capacity(records.len());
         let mut faults = Vec::new();
         for record in records
@@ -79,10 +80,7 @@ impl Records {
         let (text, ends) = (&self.block.bytes[..], self.index.ends.as_slice());
         let (odd_starts, delimiter_len) =
             (&self.layout.odd_starts, self.layout.dialect.delimiter.len());
-        let escape = match quoting {
-            Quoting::Escapes(escape) => Some(escape),
-            _ => None,
-        };
+        let escape = quoting.bare_escape();
         let looks_further = self.plan.table.text.trim || escape.is_some();
         let mut buffer = Vec::new();
         cells.push_fields(
@@ -152,14 +150,11 @@ impl Part for Records {
         };
         self.done += records.len();
         let covered = &self.block.bytes[first.span.start as usize..last.span.end as usize];
-        let quoting = match self.layout.dialect.quoting {
-            Quoting::Quotes { quote: byte, .. } | Quoting::Escapes(byte)
-                if memchr::memchr(byte, covered).is_none() =>
-            {
-                Quoting::None
-            }
-            quoting => quoting,
-        };
+        let mut quoting = self.layout.dialect.quoting;
+        let mut openers = quoting.quote().into_iter().chain(quoting.bare_escape());
+        if openers.all(|byte| memchr::memchr(byte, covered).is_none()) {
+            quoting = Quoting::None;
+        }
 
         let mut rows = self.plan.rows(records.len());
         let records = self.check(records, covered, &mut rows);

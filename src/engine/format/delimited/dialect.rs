@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Quotes;
 use crate::Result;
 use crate::definition::{Encoding, Format};
 use crate::format::ReadPlan;
@@ -11,13 +12,29 @@ use crate::value::charset::Charsets;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quoting {
     None,
-    /// CSV's: between quotes, `escape` makes the next quote or escape data.
-    Quotes {
-        quote: u8,
-        escape: u8,
-    },
+    /// CSV's.
+    Quotes(Quotes),
     /// TEXT's: the byte after this one is data, or stands for some.
     Escapes(u8),
+}
+
+impl Quoting {
+    pub fn quote(self) -> Option<u8> {
+        match self {
+            Self::Quotes(quotes) => Some(quotes.quote),
+            _ => None,
+        }
+    }
+
+    /// The escape, if it works outside quotes.
+    #[inline]
+    pub fn bare_escape(self) -> Option<u8> {
+        match self {
+            Self::Quotes(quotes) if quotes.escapes_any => Some(quotes.escape),
+            Self::Escapes(escape) => Some(escape),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -37,10 +54,12 @@ impl Dialect {
     pub fn of(plan: &ReadPlan, delimiter: Option<&str>) -> Result<Self> {
         let options = &plan.table.text;
         let quoting = match (plan.table.format, options.quote, options.escape) {
-            (Format::Csv, Some(quote), escape) => Quoting::Quotes {
+            (Format::Csv, Some(quote), escape) => Quoting::Quotes(Quotes {
                 quote,
                 escape: escape.unwrap_or(quote),
-            },
+                escapes_any: options.escape_any,
+                strays: options.stray_quotes,
+            }),
             (Format::Csv, None, _) | (_, _, None) => Quoting::None,
             (_, _, Some(escape)) => Quoting::Escapes(escape),
         };
@@ -70,12 +89,14 @@ impl Dialect {
             LineEnds::Any => b"\r\n",
             LineEnds::Exactly(eol) => &eol[..1],
         };
-        let opener = match quoting {
-            Quoting::None => None,
-            Quoting::Quotes { quote: byte, .. } | Quoting::Escapes(byte) => Some(byte),
-        };
+        let openers = quoting.quote().into_iter().chain(quoting.bare_escape());
         let mut special = [false; 256];
-        for &byte in line_starts.iter().chain(delimiter.first()).chain(&opener) {
+        for byte in line_starts
+            .iter()
+            .chain(delimiter.first())
+            .copied()
+            .chain(openers)
+        {
             special[usize::from(byte)] = true;
         }
         Self {

@@ -1,9 +1,8 @@
 //! Takes the quotes and escapes off a field, as `COPY` does.
 
-use memchr::{memchr, memchr2};
+use memchr::memchr;
 
 use super::Quoting;
-use super::dialect::is_blank;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
@@ -19,15 +18,10 @@ impl Quoting {
     #[inline(always)]
     pub fn value<'a>(self, raw: &'a [u8], buffer: &'a mut Vec<u8>) -> (&'a [u8], Form) {
         match self {
-            Self::Quotes { quote, escape } if opens_with(raw, quote) => {
-                if let [first, inner @ .., last] = raw
-                    && (*first, *last) == (quote, quote)
-                    && memchr2(quote, escape, inner).is_none()
-                {
-                    return (inner, Form::Quoted);
-                }
-                unquote(raw, quote, escape, buffer);
-                (buffer, Form::Quoted)
+            Self::Quotes(quotes) if quotes.open(raw) => (quotes.unquote(raw, buffer), Form::Quoted),
+            Self::Quotes(quotes) if quotes.escapes_any && raw.contains(&quotes.escape) => {
+                quotes.copy_value(raw, false, buffer);
+                (buffer, Form::Escaped)
             }
             Self::Escapes(escape) if raw.contains(&escape) => {
                 unescape(raw, escape, buffer);
@@ -44,33 +38,9 @@ impl Quoting {
         let escapes = raw[..end]
             .iter()
             .rev()
-            .take_while(|&&byte| self == Self::Escapes(byte));
+            .take_while(|&&byte| self.bare_escape() == Some(byte));
         &raw[..raw.len().min(end + escapes.count() % 2)]
     }
-}
-
-#[inline]
-fn opens_with(raw: &[u8], quote: u8) -> bool {
-    raw.iter().find(|&byte| *byte == quote || !is_blank(byte)) == Some(&quote)
-}
-
-fn unquote(mut rest: &[u8], quote: u8, escape: u8, value: &mut Vec<u8>) {
-    value.clear();
-    let mut inside = false;
-    while let Some(at) = memchr2(quote, escape, rest) {
-        value.extend_from_slice(&rest[..at]);
-        let byte = rest[at];
-        rest = &rest[at + 1..];
-        match rest.first() {
-            Some(&next) if inside && byte == escape && (next == quote || next == escape) => {
-                value.push(next);
-                rest = &rest[1..];
-            }
-            _ if byte == quote => inside = !inside,
-            _ => value.push(byte),
-        }
-    }
-    value.extend_from_slice(rest);
 }
 
 fn unescape(mut rest: &[u8], escape: u8, value: &mut Vec<u8>) {

@@ -1,28 +1,24 @@
-//! Reads an object's header: skips it, checks it, or finds it and binds the columns by name.
+//! Reads an object's header: skips it, checks it, or has it found by its names.
 
-use super::{Dialect, Index, Layout, frame_record, scalar};
-use crate::definition::Header;
-use crate::format::ReadPlan;
-use crate::format::text::{Cut, TextInput, Window};
-use crate::{Error, Notice, Result, SqlState};
+use std::sync::Arc;
 
-/// How far down `by_name` looks for the header.
-const MAX_HEADER_LINE: usize = 50;
+use super::{Dialect, Index, Layout, Records, by_name, frame_record};
+use crate::definition::{Binding, Column, ColumnType, Header, loose_name};
+use crate::format::read::Piece;
+use crate::format::text::TextInput;
+use crate::format::text::heading::{check_places, header_is_a_row, quoted_list};
+use crate::format::{Check, ReadPlan};
+use crate::{Error, Result};
 
-/// How far a header with quoted line breaks may reach past its first line.
-const MAX_WRAPPED_BYTES: usize = 64 << 10;
-
-const USUAL_DELIMITERS: [&str; 4] = [",", ";", "\t", "|"];
-
-/// Takes the header off `input`, and returns the names in it.
+/// Takes the header off `input`. Returns the names in it, and what the scan must hear of them.
 pub fn read(
     plan: &ReadPlan,
     input: &mut TextInput,
     layout: &mut Layout,
-) -> Result<(Vec<String>, Option<Notice>)> {
+) -> Result<(Vec<String>, Vec<Piece>)> {
     let header = plan.table.text.header;
     if header == Header::ByName {
-        return Ok((find(plan, input, layout)?, None));
+        return by_name::find(plan, input, layout);
     }
     while header != Header::None
         && let Some((block, index)) = frame_record(input, &layout.dialect)?
@@ -30,23 +26,68 @@ pub fn read(
         if layout.skips(plan, &block.bytes, &index, &index.records[0]) {
             continue;
         }
-        let names = names(plan, &layout.dialect, &block.bytes, &index);
-        if header == Header::Match {
-            check(plan, &names).map_err(|error| {
-                layout
-                    .decoding
-                    .diagnose(error)
-                    .with_context(input.context(block.line))
-            })?;
+        let mut names = names(plan, &layout.dialect, &block.bytes, &index);
+        if plan.table.text.trailing_delimiter {
+            let is_surplus = names.len() > layout.fields;
+            names.pop_if(|last| is_surplus && last.is_empty());
         }
-        let warning = other_order(plan, &names, input.url());
-        return Ok((names, warning));
+        let names_a_column = check(plan, &names).map_err(|error| {
+            (layout.decoding.diagnose(error)).with_context(input.context(block.line))
+        })?;
+        let mut checks = vec![Check::Header(names.clone())];
+        if !names_a_column {
+            refuse_title(plan, input, layout)?;
+            let line = Records::new(plan.whole()?, Arc::new(layout.clone()), block, index);
+            checks.insert(0, Check::dropped(line, header_is_a_row())?);
+        }
+        return Ok((names, checks.into_iter().map(Piece::Check).collect()));
     }
-    Ok((Vec::new(), None))
+    Ok((Vec::new(), Vec::new()))
+}
+
+/// Where a title was taken for the header, the real one would be a row if the table takes any text.
+fn refuse_title(plan: &ReadPlan, input: &mut TextInput, layout: &Layout) -> Result<()> {
+    const MAX_TITLE_LINES: usize = 10;
+    let is_text = |column: &Column| {
+        matches!(
+            column.ty,
+            ColumnType::Text | ColumnType::Varchar { .. } | ColumnType::Char { .. }
+        )
+    };
+    if layout.fields < 2
+        || !(plan
+            .table
+            .columns
+            .iter()
+            .filter(|column| column.is_in_file()))
+        .all(is_text)
+    {
+        return Ok(());
+    }
+    let mut taken = Vec::new();
+    while taken.len() < MAX_TITLE_LINES
+        && let Some((block, index)) = frame_record(input, &layout.dialect)?
+    {
+        let names = names(plan, &layout.dialect, &block.bytes, &index);
+        if !plan
+            .matcher
+            .bind(names.iter().map(String::as_str))
+            .contains(&Binding::Missing)
+        {
+            return Err(Error::bad_file(
+                "the first line is a title, and the header below it would be read as a row",
+            )
+            .with_hint("Set the option header 'by_name', which finds the header, or skip_lines.")
+            .with_context(input.context(block.line)));
+        }
+        taken.push(block);
+    }
+    input.put_back(taken);
+    Ok(())
 }
 
 /// The fields of the index's first record, without outer spaces.
-fn names(plan: &ReadPlan, dialect: &Dialect, text: &[u8], index: &Index) -> Vec<String> {
+pub fn names(plan: &ReadPlan, dialect: &Dialect, text: &[u8], index: &Index) -> Vec<String> {
     let (record, mut buffer) = (&index.records[0], Vec::new());
     let name = |field| {
         let raw = &text[record.field(field, &index.ends, dialect.delimiter.len())];
@@ -56,22 +97,28 @@ fn names(plan: &ReadPlan, dialect: &Dialect, text: &[u8], index: &Index) -> Vec<
     (0..record.fields as usize).map(name).collect()
 }
 
-fn fold(name: &str) -> String {
-    name.trim().to_lowercase()
-}
-
-fn column_names(plan: &ReadPlan) -> Vec<&str> {
-    let columns = plan
-        .table
-        .columns
-        .iter()
-        .filter(|column| column.is_in_file());
-    columns.map(|column| column.name_in_file()).collect()
+/// Returns whether any column is named.
+fn check(plan: &ReadPlan, names: &[String]) -> Result<bool> {
+    if plan.table.text.header == Header::Match {
+        check_match(plan, names)?;
+    }
+    let names_a_column = check_places(plan, names)?;
+    if plan.table.strict {
+        let mut columns = plan.file_names();
+        for name in names {
+            let is_its_column =
+                (columns.next()).is_some_and(|own| loose_name(own) == loose_name(name));
+            if !is_its_column && !name.is_empty() {
+                return Err(plan.unknown_field("header name", name));
+            }
+        }
+    }
+    Ok(names_a_column)
 }
 
 /// For `header 'match'`, in `COPY`'s words.
-fn check(plan: &ReadPlan, names: &[String]) -> Result<()> {
-    let wanted = column_names(plan);
+fn check_match(plan: &ReadPlan, names: &[String]) -> Result<()> {
+    let wanted: Vec<&str> = plan.file_names().collect();
     let hint = "Set the option header 'by_name' to bind the fields by their names, and to find the delimiter.";
     let (got, expected) = (names.len(), wanted.len());
     if (got < expected && !plan.table.fill_missing_fields)
@@ -82,11 +129,8 @@ fn check(plan: &ReadPlan, names: &[String]) -> Result<()> {
         let detail = format!("The header is {}.", quoted_list(names));
         return Err(Error::bad_file(message).with_detail(detail).with_hint(hint));
     }
-    match names
-        .iter()
-        .zip(&wanted)
-        .position(|(name, wanted)| fold(name) != fold(wanted))
-    {
+    let differs = |(name, wanted): (&String, &&str)| loose_name(name) != loose_name(wanted);
+    match names.iter().zip(&wanted).position(differs) {
         None => Ok(()),
         Some(field) => Err(Error::bad_file(format!(
             "column name mismatch in header line field {}: got {}, expected \"{}\"",
@@ -96,233 +140,4 @@ fn check(plan: &ReadPlan, names: &[String]) -> Result<()> {
         ))
         .with_hint(hint)),
     }
-}
-
-fn other_order(plan: &ReadPlan, names: &[String], url: &str) -> Option<Notice> {
-    let wanted: Vec<String> = column_names(plan).into_iter().map(fold).collect();
-    let found: Vec<String> = names.iter().map(|name| fold(name)).collect();
-    let is_reordered =
-        !found.starts_with(&wanted) && wanted.iter().all(|name| found.contains(name));
-    is_reordered.then(|| {
-        Notice::warning(
-            "the header holds the columns' names in another order, but fields are read by position",
-        )
-        .with_detail(format!(
-            "The header of \"{url}\" is {}.",
-            quoted_list(names)
-        ))
-        .with_hint("Set the option header 'by_name' to bind the fields by their names.")
-    })
-}
-
-/// A line, split one way.
-struct Candidate<'a> {
-    dialect: &'a Dialect,
-    names: Vec<String>,
-    missing: Vec<&'a str>,
-    is_valid_text: bool,
-    line: u64,
-    cut: Cut,
-}
-
-/// For `header 'by_name'`.
-fn find(plan: &ReadPlan, input: &mut TextInput, layout: &mut Layout) -> Result<Vec<String>> {
-    let dialects = dialects(plan, layout)?;
-    let mut best: Option<Candidate<'_>> = None;
-    for _ in 0..MAX_HEADER_LINE {
-        let Some((_, candidate)) =
-            input.take(|window| Ok(try_line(plan, layout, &dialects, window)))?
-        else {
-            break;
-        };
-        let Some(candidate) = candidate else { continue };
-        if candidate.missing.is_empty() {
-            layout.bindings = bind(plan, &candidate.names)
-                .map_err(|error| error.with_context(input.context(candidate.line)))?;
-            layout.dialect = candidate.dialect.clone();
-            layout.fields = candidate.names.len();
-            layout.skips_empty_lines = layout.fields > 1;
-            return Ok(candidate.names);
-        }
-        if best
-            .as_ref()
-            .is_none_or(|best| candidate.rank() < best.rank())
-        {
-            best = Some(candidate);
-        }
-    }
-    match best {
-        Some(best) => Err(layout.decoding.diagnose(no_header(&best))),
-        // An object of empty lines needs no header.
-        None => match input.take(|window| Ok(take_empty_lines(window)))? {
-            Some((_, false)) => Err(missing_header(&column_names(plan))),
-            _ => Ok(Vec::new()),
-        },
-    }
-}
-
-/// Takes everything that is left if it is only white space.
-fn take_empty_lines(window: Window<'_>) -> Option<(Cut, bool)> {
-    let is_empty = window.bytes.trim_ascii().is_empty();
-    (window.at_end || !is_empty).then_some((
-        Cut {
-            len: window.bytes.len(),
-            lines: 0,
-        },
-        is_empty,
-    ))
-}
-
-impl Candidate<'_> {
-    /// The lower, the more it looks like the header.
-    fn rank(&self) -> (usize, bool) {
-        (
-            self.missing.len(),
-            !self.missing.is_empty() && self.names.len() < 2,
-        )
-    }
-}
-
-/// The dialects to try, the likeliest first.
-fn dialects(plan: &ReadPlan, layout: &Layout) -> Result<Vec<Dialect>> {
-    let options = &plan.table.text;
-    if options.delimiter_given {
-        return Ok(vec![layout.dialect.clone()]);
-    }
-    // Any of them splits a header of one name, and then the numbers below it must stay whole.
-    let in_numbers = [options.decimal_separator, options.thousands_separator];
-    let mut delimiters = USUAL_DELIMITERS;
-    delimiters.sort_by_key(|&delimiter| {
-        (
-            in_numbers.contains(&delimiter.chars().next()),
-            options.delimiter.as_deref() != Some(delimiter),
-        )
-    });
-    delimiters
-        .into_iter()
-        .map(|delimiter| Dialect::of(plan, Some(delimiter)))
-        .collect()
-}
-
-/// Takes the header, or else one line, whose quotes mean nothing: a title may hold a stray one.
-fn try_line<'a>(
-    plan: &'a ReadPlan,
-    layout: &Layout,
-    dialects: &'a [Dialect],
-    window: Window<'_>,
-) -> Option<(Cut, Option<Candidate<'a>>)> {
-    let line_end = layout.dialect.line_ends.find(window.bytes, window.at_end)?;
-    let one_line = Cut {
-        len: line_end.end,
-        lines: 1,
-    };
-    let line = &window.bytes[..line_end.start];
-    if line.trim_ascii().is_empty() {
-        return Some((one_line, None));
-    }
-    let reach = (line_end.end + MAX_WRAPPED_BYTES).min(plan.max_record_size);
-    let near = match window.bytes.get(..reach) {
-        Some(bytes) => Window {
-            bytes,
-            at_end: false,
-            ..window
-        },
-        None => window,
-    };
-    let mut candidates = Vec::new();
-    for dialect in dialects {
-        let mut index = Index::default();
-        let outcome = scalar::add_record(dialect, near, &mut index);
-        if outcome.is_err() && !near.at_end && near.bytes.len() < reach {
-            return None;
-        }
-        let names = outcome.map_or_else(
-            |_| Vec::new(),
-            |()| names(plan, dialect, near.bytes, &index),
-        );
-        let folded: Vec<String> = names.iter().map(|name| fold(name)).collect();
-        let mut missing = column_names(plan);
-        missing.retain(|name| !folded.contains(&fold(name)));
-        let cut = index
-            .cut()
-            .filter(|_| missing.is_empty())
-            .unwrap_or(one_line);
-        let is_valid_text = layout.decoding.is_valid(line);
-        candidates.push(Candidate {
-            dialect,
-            names,
-            missing,
-            is_valid_text,
-            line: window.line,
-            cut,
-        });
-    }
-    let best = candidates.into_iter().min_by_key(Candidate::rank)?;
-    Some((best.cut, Some(best)))
-}
-
-/// Of two fields that differ only in case, a column takes the one that is spelled as it is.
-fn bind(plan: &ReadPlan, names: &[String]) -> Result<Vec<(usize, usize)>> {
-    let folded: Vec<String> = names.iter().map(|name| fold(name)).collect();
-    let field_of = |column: usize| {
-        let name = plan.table.columns[column].name_in_file();
-        let wanted = fold(name);
-        let mut fields: Vec<usize> = (0..names.len())
-            .filter(|&field| folded[field] == wanted)
-            .collect();
-        if fields.len() > 1 {
-            fields.retain(|&field| names[field] == name.trim());
-        }
-        match fields[..] {
-            [field] => Ok((column, field)),
-            _ => Err(Error::new(
-                SqlState::AMBIGUOUS_COLUMN,
-                format!("the header holds the name \"{name}\" more than once"),
-            )
-            .with_hint("Set the option header 'true' to bind the fields by position.")),
-        }
-    };
-    plan.file_columns().into_iter().map(field_of).collect()
-}
-
-fn missing_header(missing: &[&str]) -> Error {
-    let noun = if missing.len() == 1 {
-        "column"
-    } else {
-        "columns"
-    };
-    let missing: Vec<String> = missing.iter().map(|name| format!("\"{name}\"")).collect();
-    Error::bad_file(format!(
-        "no header in the first {MAX_HEADER_LINE} lines names {noun} {}",
-        missing.join(", ")
-    ))
-}
-
-fn no_header(best: &Candidate<'_>) -> Error {
-    let is_quoted = |name: &String| name.len() > 1 && name.starts_with('"') && name.ends_with('"');
-    let hint = if best.is_valid_text && best.names.iter().any(is_quoted) {
-        "The names are in quotes: set the option format 'csv', with its usual quote."
-    } else if best.is_valid_text {
-        "Give the file's spelling in the column option name, or set the table's option delimiter or skip_lines."
-    } else {
-        "The line is not valid text: set the option encoding, such as 'WIN1252', 'GBK' or 'UTF-16'."
-    };
-    missing_header(&best.missing)
-        .with_detail(format!(
-            "Line {} comes closest, with {}.",
-            best.line,
-            quoted_list(&best.names)
-        ))
-        .with_hint(hint)
-}
-
-/// Names from a file, cut short for a message.
-fn quoted_list(names: &[String]) -> String {
-    const MAX_NAMES: usize = 20;
-    let shown = names
-        .iter()
-        .take(MAX_NAMES)
-        .map(|name| format!("\"{name:.100}\""));
-    let more = (names.len() > MAX_NAMES).then(|| "...".to_owned());
-    shown.chain(more).collect::<Vec<_>>().join(", ")
 }

@@ -31,11 +31,21 @@ impl Record {
     }
 }
 
+/// The first text after a closing quote in a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stray {
+    /// Where the record starts.
+    pub record: u32,
+    pub field: usize,
+    pub at: usize,
+}
+
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Index {
     pub records: Vec<Record>,
     /// Where each field ends.
     pub ends: Vec<u32>,
+    pub strays: Vec<Stray>,
     /// The bytes and line ends that the records cover.
     pub len: usize,
     pub lines: usize,
@@ -76,6 +86,11 @@ impl Index {
             fields: fields.len() as u32,
         });
         (self.len, self.lines) = (line_end.end, lines);
+    }
+
+    pub fn stray_in(&self, record: &Record) -> Option<&Stray> {
+        let found = (self.strays).binary_search_by_key(&record.span.start, |stray| stray.record);
+        found.ok().map(|place| &self.strays[place])
     }
 
     pub fn cut(&self) -> Option<Cut> {

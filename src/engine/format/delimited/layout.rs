@@ -18,9 +18,10 @@ pub struct Layout {
     pub odd_starts: [bool; 256],
     /// Each column that is in the file, with its field's number.
     pub bindings: Vec<(usize, usize)>,
-    /// How many fields a record has, and how many of the last ones hold nothing.
+    /// How many fields a record has.
     pub fields: usize,
-    pub empty_fields: usize,
+    /// Those among them that must hold nothing, as they have no name.
+    pub blank_fields: Vec<usize>,
     pub skips_empty_lines: bool,
 }
 
@@ -43,7 +44,7 @@ impl Layout {
             null,
             odd_starts,
             fields: bindings.len(),
-            empty_fields: 0,
+            blank_fields: Vec::new(),
             skips_empty_lines: bindings.len() != 1,
             bindings,
         })
@@ -72,7 +73,7 @@ impl Layout {
         });
         if let Some(&width) = commonest {
             self.fields = width;
-            self.empty_fields = width.saturating_sub(names.len());
+            self.blank_fields.extend(names.len()..width);
         }
     }
 
@@ -88,12 +89,14 @@ impl Layout {
 
     /// Whether the fields from number `first` on hold nothing but spaces.
     fn is_blank_from(&self, first: usize, text: &[u8], index: &Index, record: &Record) -> bool {
+        (first..record.fields as usize).all(|field| self.is_blank(field, text, index, record))
+    }
+
+    fn is_blank(&self, field: usize, text: &[u8], index: &Index, record: &Record) -> bool {
         let mut buffer = Vec::new();
-        (first..record.fields as usize).all(|field| {
-            let raw = &text[record.field(field, &index.ends, self.dialect.delimiter.len())];
-            let (value, _) = self.dialect.quoting.value(raw, &mut buffer);
-            value.iter().all(|&byte| byte == b' ')
-        })
+        let raw = &text[record.field(field, &index.ends, self.dialect.delimiter.len())];
+        let (value, _) = self.dialect.quoting.value(raw, &mut buffer);
+        value.iter().all(|&byte| byte == b' ')
     }
 
     /// Why a record's fields do not suit the table, and the column that this concerns.
@@ -104,7 +107,20 @@ impl Layout {
         index: &Index,
         record: &Record,
     ) -> Option<(Option<usize>, Error)> {
-        let found = record.fields as usize;
+        if let (Some(stray), Quoting::Quotes(quotes)) =
+            (index.stray_in(record), self.dialect.quoting)
+        {
+            let column = self
+                .bindings
+                .iter()
+                .find(|(_, field)| *field == stray.field);
+            let error = quotes.text_after_quote(&text[record.span.start as usize..stray.at]);
+            return Some((column.map(|(column, _)| *column), error));
+        }
+        let mut found = record.fields as usize;
+        if plan.table.text.trailing_delimiter && found == self.fields + 1 {
+            found -= usize::from(self.is_blank(self.fields, text, index, record));
+        }
         let explain = |message: String| {
             let detail = format!("Expected {} fields, but found {found}.", self.fields);
             Error::bad_file(message).with_detail(detail)
@@ -130,7 +146,8 @@ impl Layout {
         if found > self.fields {
             return Some((None, explain(message.to_owned())));
         }
-        let is_blank = self.is_blank_from(self.fields - self.empty_fields, text, index, record);
+        let is_blank = (self.blank_fields.iter())
+            .all(|&field| field >= found || self.is_blank(field, text, index, record));
         (!is_blank).then(|| (None, Error::bad_file(message)))
     }
 }

@@ -3,12 +3,14 @@
 //! One pass in file order finds every record and field, so a quoted line break can never mislead
 //! a thread. Converting the fields, which costs more, runs on many.
 
+mod by_name;
 mod decode;
 mod dialect;
 mod field;
 mod header;
 mod index;
 mod layout;
+mod quotes;
 pub mod scalar;
 mod simd;
 #[cfg(test)]
@@ -20,13 +22,14 @@ pub use decode::Records;
 pub use dialect::{Dialect, Quoting};
 pub use index::{Index, Record};
 pub use layout::Layout;
+pub use quotes::Quotes;
 pub use simd::Vectors;
 
-use super::ReadPlan;
 use super::read::{Piece, Splitter};
-use super::text::{Block, TextInput, Window};
+use super::text::{Block, TextInput, Window, footer_is_a_row};
+use super::{Check, ReadPlan};
 use crate::definition::Header;
-use crate::{Error, Notice, Result};
+use crate::{Error, Result};
 use scalar::Stop;
 
 /// Enough that a few bad rows do not decide how the others are read.
@@ -39,7 +42,8 @@ struct Reader {
     input: TextInput,
     layout: Arc<Layout>,
     vectors: Option<Vectors>,
-    warning: Option<Notice>,
+    /// What the header gave the scan to hear of.
+    ahead: std::vec::IntoIter<Piece>,
     /// The header's names, until the first row has been seen.
     header: Option<Vec<String>>,
     /// The sizes of the last index, as a guess at the next.
@@ -49,37 +53,22 @@ struct Reader {
 pub fn open(plan: &Arc<ReadPlan>, mut input: TextInput) -> Result<Box<dyn Splitter>> {
     let dialect = Dialect::of(plan, plan.table.text.delimiter.as_deref())?;
     let mut layout = Layout::new(plan, dialect, input.decoding.clone())?;
-    let (names, warning) = header::read(plan, &mut input, &mut layout)?;
-    let warning = warning.or_else(|| hidden_foreign_content(plan, &input));
+    let (names, ahead) = header::read(plan, &mut input, &mut layout)?;
     Ok(Box::new(Reader {
         plan: plan.clone(),
         input,
         vectors: Vectors::of(&layout.dialect),
         layout: Arc::new(layout),
-        warning,
+        ahead: ahead.into_iter(),
         header: Some(names),
         last_sizes: (0, 0),
     }))
 }
 
-/// A skipped header or replaced characters can leave no bad row to show it.
-fn hidden_foreign_content(plan: &ReadPlan, input: &TextInput) -> Option<Notice> {
-    let options = &plan.table.text;
-    let hint = input.decoding.foreign_content.as_ref()?;
-    (options.header != Header::None || options.compatible_illegal_chars).then(|| {
-        Notice::warning(format!(
-            "an object does not look like format \"{}\"",
-            plan.table.format.name()
-        ))
-        .with_detail(format!("The object is \"{}\".", input.url()))
-        .with_hint(hint)
-    })
-}
-
 impl Splitter for Reader {
     fn next_piece(&mut self) -> Result<Option<Piece>> {
-        if let Some(warning) = self.warning.take() {
-            return Ok(Some(Piece::Notice(warning)));
+        if let Some(piece) = self.ahead.next() {
+            return Ok(Some(piece));
         }
         let options = &self.plan.table.text;
         if self.header.is_some() && (options.header == Header::ByName || options.ignore_extra_data)
@@ -94,7 +83,7 @@ impl Splitter for Reader {
             index.extend(dialect, self.vectors.as_ref(), window)
         };
         let Some((block, index)) = frame(&mut self.input, dialect, split)? else {
-            return Ok(None);
+            return self.check_footer();
         };
         self.last_sizes = (records.max(index.records.len()), ends.max(index.ends.len()));
         self.adapt_to_first_rows(&block.bytes, &index);
@@ -104,6 +93,24 @@ impl Splitter for Reader {
 }
 
 impl Reader {
+    fn check_footer(&mut self) -> Result<Option<Piece>> {
+        let Some(block) = self.input.take_doubtful_footer()? else {
+            return Ok(None);
+        };
+        let mut index = Index::default();
+        let window = Window {
+            bytes: &block.bytes,
+            at_end: true,
+            line: block.line,
+        };
+        // What does not split into records is no row.
+        index.extend(&self.layout.dialect, None, window);
+        let lines = Records::new(self.plan.whole()?, self.layout.clone(), block, index);
+        Ok(Some(Piece::Check(Check::dropped(
+            lines,
+            footer_is_a_row(),
+        )?)))
+    }
     /// Learns from the first rows what the options leave open.
     fn adapt_to_first_rows(&mut self, text: &[u8], index: &Index) {
         let Some(names) = &self.header else { return };
@@ -130,15 +137,26 @@ fn frame(
     let mut open_line = None;
     let taken = input.take(|window| {
         let mut index = Index::default();
-        match (split(window, &mut index), index.cut()) {
-            (Some(Stop::OpenQuote(at)), None) => {
-                let line = window.line + dialect.line_ends.count(&window.bytes[..at]) as u64;
-                open_line = Some(line);
+        let stop = split(window, &mut index);
+        let line_at = |at: usize| window.line + dialect.line_ends.count(&window.bytes[..at]) as u64;
+        match (stop, index.cut(), dialect.quoting) {
+            (Some(Stop::OpenQuote(at)), None, Quoting::Quotes(quotes)) => {
+                let line = *open_line.insert(line_at(at));
+                let first_line = dialect
+                    .line_ends
+                    .find(window.bytes, true)
+                    .map_or(0, |end| end.start);
                 Err(Error::bad_file("unterminated CSV quoted field")
-                    .with_detail(format!("The quote that opens on line {line} is still open at the end of the object."))
-                    .with_hint("If quotes are ordinary characters in this file, set the option quote 'off'."))
+.with_detail(format!("The quote that opens on line {line} is still open at the end of the object."))
+.with_hint(quotes.escape_hint(&window.bytes[..first_line]).unwrap_or(
+"The object may be cut off. If quotes are ordinary characters in it, set the option quote 'off'.",
+)))
             }
-            (_, cut) => Ok(cut.map(|cut| (cut, index))),
+            (Some(Stop::Swallowed(open, stray)), None, Quoting::Quotes(quotes)) => {
+                let line = *open_line.insert(line_at(open));
+                Err(quotes.swallowed_rows(&window.bytes[open..stray], line, line_at(stray)))
+            }
+            (_, cut, _) => Ok(cut.map(|cut| (cut, index))),
         }
     });
     taken.map_err(|error| match open_line {

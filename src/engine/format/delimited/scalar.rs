@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use memchr::memchr2;
-
 use super::dialect::is_blank;
-use super::index::MAX_FIELDS;
-use super::{Dialect, Index, Quoting};
+use super::index::{MAX_FIELDS, Stray};
+use super::{Dialect, Index, Quotes, Quoting};
+use crate::definition::StrayQuotes;
 use crate::format::text::Window;
 
 /// Why a window holds no whole record.
@@ -15,25 +14,36 @@ pub enum Stop {
     NeedsMore,
     /// The quote at this place is still open at the end of the object.
     OpenQuote(usize),
+    /// Text follows a closing quote, in a field that holds a line end. These are the places of its
+    /// opening quote and of that text.
+    Swallowed(usize, usize),
 }
 
 /// Adds the record that starts at `index.len`.
 pub fn add_record(dialect: &Dialect, window: Window<'_>, index: &mut Index) -> Result<(), Stop> {
     let (start, first) = (index.len, index.ends.len());
-    let line_end = split(dialect, window, start, &mut index.ends)
+    let mut stray = None;
+    let line_end = split(dialect, window, start, &mut index.ends, &mut stray)
         .inspect_err(|_| index.ends.truncate(first))?;
+    index.strays.extend(stray.map(|at| Stray {
+        record: start as u32,
+        field: index.ends[first..].partition_point(|&end| (end as usize) < at),
+        at,
+    }));
     index.ends.push(line_end.start as u32);
     let lines = index.lines + dialect.line_ends.count(&window.bytes[start..line_end.end]);
     index.add_record(first..index.ends.len(), line_end, lines);
     Ok(())
 }
 
-/// Pushes the place of each delimiter, and returns that of the line end.
+/// Pushes the place of each delimiter, and returns that of the line end. Sets `stray` to the place
+/// of the first text after a closing quote.
 fn split(
     dialect: &Dialect,
     window: Window<'_>,
     start: usize,
     ends: &mut Vec<u32>,
+    stray: &mut Option<usize>,
 ) -> Result<Range<usize>, Stop> {
     let Window { bytes, at_end, .. } = window;
     let delimiter = dialect.delimiter.as_slice();
@@ -41,6 +51,7 @@ fn split(
     let (mut at, mut field_start) = (start, start);
     // Decided by the field's first quote: after other text, its quotes are data.
     let mut is_quoted = None;
+    let mut field = QuotedField::default();
     loop {
         let rest = bytes.get(at..).unwrap_or_default();
         let Some(skipped) = rest
@@ -71,23 +82,23 @@ fn split(
                 ends.push(at as u32);
             }
             at += delimiter.len();
-            (field_start, is_quoted) = (at, None);
+            (field_start, is_quoted, field) = (at, None, QuotedField::default());
             continue;
         }
         at = match dialect.quoting {
-            Quoting::Quotes { quote, escape }
-                if rest[0] == quote
+            Quoting::Quotes(quotes)
+                if rest[0] == quotes.quote
                     && *is_quoted
                         .get_or_insert_with(|| bytes[field_start..at].iter().all(is_blank)) =>
             {
-                let open = if at_end {
-                    Stop::OpenQuote(at)
-                } else {
-                    Stop::NeedsMore
-                };
-                after_closing_quote(bytes, at + 1, quote, escape).ok_or(open)?
+                let end = field.pass_quotes(dialect, quotes, window, at)?;
+                match quotes.strays {
+                    StrayQuotes::Keep => is_quoted = Some(false),
+                    _ => *stray = stray.or(field.stray),
+                }
+                end
             }
-            Quoting::Escapes(escape) if rest[0] == escape => {
+            quoting if quoting.bare_escape() == Some(rest[0]) => {
                 at + 1 + character_len(dialect, &rest[1..])
             }
             _ => at + character_len(dialect, rest),
@@ -95,17 +106,88 @@ fn split(
     }
 }
 
-/// Where the quotes that are open at `at` end.
-pub fn after_closing_quote(bytes: &[u8], mut at: usize, quote: u8, escape: u8) -> Option<usize> {
-    loop {
-        at += memchr2(quote, escape, &bytes[at..])?;
-        match bytes[at..] {
-            [first, second, ..] if first == escape && (second == quote || second == escape) => {
-                at += 2
+#[derive(Default)]
+struct QuotedField {
+    /// The place of the first text after a closing quote.
+    stray: Option<usize>,
+    opened_at: usize,
+}
+
+impl QuotedField {
+    /// Returns where the quotes that open at `at` end.
+    #[inline]
+    fn pass_quotes(
+        &mut self,
+        dialect: &Dialect,
+        quotes: Quotes,
+        window: Window<'_>,
+        at: usize,
+    ) -> Result<usize, Stop> {
+        let open = if window.at_end {
+            Stop::OpenQuote(at)
+        } else {
+            Stop::NeedsMore
+        };
+        let end = quotes.closed_after(window.bytes, at + 1).ok_or(open)?;
+        if self.stray.is_none() {
+            if quotes.strays == StrayQuotes::Drop || ends_field(dialect, window, end)? {
+                return Ok(end);
             }
-            [first, ..] if first == quote => return Some(at + 1),
-            _ => at += 1,
+            (self.opened_at, self.stray) = (at, Some(end));
         }
+        if dialect.line_ends.count(&window.bytes[at..end]) > 0 {
+            return Err(Stop::Swallowed(self.opened_at, end));
+        }
+        match quotes.strays {
+            StrayQuotes::Keep => {
+                Ok(last_quote_end(dialect, quotes.quote, window, end)?.unwrap_or(end))
+            }
+            _ => Ok(end),
+        }
+    }
+}
+
+/// Whether nothing but blanks stands between `at` and the end of its field.
+#[inline]
+fn ends_field(dialect: &Dialect, window: Window<'_>, at: usize) -> Result<bool, Stop> {
+    let delimiter = dialect.delimiter.as_slice();
+    let mut rest = &window.bytes[at..];
+    loop {
+        if (!delimiter.is_empty() && rest.starts_with(delimiter))
+            || dialect.line_ends.len_at(rest).is_some()
+        {
+            return Ok(true);
+        }
+        if !window.at_end && (delimiter.starts_with(rest) || dialect.line_ends.is_undecided(rest)) {
+            return Err(Stop::NeedsMore);
+        }
+        match rest {
+            // With `eol 'LF'`, the CR of a CRLF is data after any other field too.
+            [blank, after @ ..] if is_blank(blank) || *blank == b'\r' => rest = after,
+            _ => return Ok(rest.is_empty()),
+        }
+    }
+}
+
+/// Just past the first quote from `at` on that ends a field, if this line has one.
+fn last_quote_end(
+    dialect: &Dialect,
+    quote: u8,
+    window: Window<'_>,
+    at: usize,
+) -> Result<Option<usize>, Stop> {
+    for place in at..window.bytes.len() {
+        if dialect.line_ends.len_at(&window.bytes[place..]).is_some() {
+            return Ok(None);
+        }
+        if window.bytes[place] == quote && ends_field(dialect, window, place + 1)? {
+            return Ok(Some(place + 1));
+        }
+    }
+    if window.at_end {
+        Ok(None)
+    } else {
+        Err(Stop::NeedsMore)
     }
 }
 

@@ -4,7 +4,7 @@
 //! the last bytes of the window, to `scalar`.
 
 use super::index::MAX_FIELDS;
-use super::{Dialect, Index, Quoting};
+use super::{Dialect, Index, Quotes, Quoting};
 use crate::format::text::{LineEnds, Window};
 
 const WORD_BYTES: usize = 64;
@@ -20,6 +20,8 @@ pub struct Vectors {
     quote: Option<u8>,
     /// Unless it is the quote.
     escape: Option<u8>,
+    /// The escape works outside quotes.
+    escapes_separators: bool,
     /// Use no instruction that only some processors have.
     pub portable: bool,
 }
@@ -33,7 +35,9 @@ impl Vectors {
         };
         let (quote, escape) = match dialect.quoting {
             Quoting::None => (None, None),
-            Quoting::Quotes { quote, escape } => (Some(quote), (escape != quote).then_some(escape)),
+            Quoting::Quotes(Quotes { quote, escape, .. }) => {
+                (Some(quote), (escape != quote).then_some(escape))
+            }
             Quoting::Escapes(escape) => (None, Some(escape)),
         };
         let delimiter = dialect.delimiter.first().copied();
@@ -43,6 +47,7 @@ impl Vectors {
             carriage_return,
             quote,
             escape,
+            escapes_separators: dialect.quoting.bare_escape().is_some(),
             portable: false,
         };
         (dialect.delimiter.len() <= 1 && dialect.characters.is_none()).then_some(vectors)
@@ -73,6 +78,9 @@ impl Vectors {
         // What the last byte of the word before means for the first of this one.
         let (mut was_inside, mut after_separator, mut after_escape, mut after_return) =
             (0, 1, 0, 0);
+        let mut after_closing = 0;
+        let doubles_quotes = if self.escape.is_none() { u64::MAX } else { 0 };
+        let escapes_separators = if self.escapes_separators { u64::MAX } else { 0 };
         for word in words {
             let find = |byte: Option<u8>| byte.map_or(0, |byte| matches(word, byte));
             let (delimiters, quotes, escapes) =
@@ -83,16 +91,16 @@ impl Vectors {
 
             let mut field_ends = delimiters | line_ends;
             let mut unusual = 0;
-            if quotes | escapes | was_inside | after_escape != 0 {
+            if quotes | escapes | was_inside | after_escape | after_closing != 0 {
                 let inside = prefix_xor(quotes) ^ was_inside;
                 let may_open = (separators | quotes) << 1 | after_separator;
-                let escapable = if self.quote.is_some() {
-                    quotes
-                } else {
-                    separators
-                };
-                unusual =
-                    (quotes & inside & !may_open) | ((escapes << 1 | after_escape) & escapable);
+                let escapable = quotes | (separators & escapes_separators);
+                let closing = quotes & !inside;
+                let may_follow = separators | (quotes & doubles_quotes);
+                unusual = (quotes & inside & !may_open)
+                    | ((escapes << 1 | after_escape) & escapable)
+                    | ((closing << 1 | after_closing) & !may_follow);
+                after_closing = closing >> 63;
                 field_ends &= !inside & (!unusual & unusual.wrapping_sub(1));
                 was_inside = (inside.cast_signed() >> 63).cast_unsigned();
                 after_escape = escapes >> 63;

@@ -9,7 +9,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::definition::{Column, ColumnType, Format, TableDefinition, TextOptions};
+use crate::definition::{Column, ColumnType, Format, StrayQuotes, TableDefinition, TextOptions};
 use crate::format::ReadRequest;
 use crate::format::text::LineEnds;
 use crate::value::charset::Utf8Only;
@@ -122,6 +122,10 @@ fn any_plan() -> impl Strategy<Value = (Format, &'static str, Option<&'static st
     )
 }
 
+fn strays() -> impl Strategy<Value = StrayQuotes> {
+    select(&[StrayQuotes::Reject, StrayQuotes::Drop, StrayQuotes::Keep][..])
+}
+
 fn config() -> ProptestConfig {
     ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
@@ -135,12 +139,13 @@ proptest! {
     #![proptest_config(config())]
 
     #[test]
-    fn any_chunking_gives_the_same_rows(content in content(), sizes in vec(1..90_usize, 1..6), (format, delimiter, eol, flags, skipped) in any_plan()) {
+    fn any_chunking_gives_the_same_rows(content in content(), sizes in vec(1..90_usize, 1..6), (format, delimiter, eol, flags, skipped) in any_plan(), strays in strays(), escape_any: bool) {
         let plan = plan(format, 1 << 20, |options| {
             options.delimiter = Some(delimiter.into());
             options.eol = eol.map(Into::into);
             options.header = if flags[0] { Header::Present } else { Header::None };
             options.escape = options.escape.map(|usual| if flags[1] { b'\\' } else { usual });
+            (options.stray_quotes, options.escape_any) = (strays, escape_any && flags[1]);
             (options.trim, options.compatible_illegal_chars) = (flags[2], flags[3]);
             (options.skip_lines, options.skip_footer) = (skipped / 2, skipped);
         });
@@ -148,10 +153,12 @@ proptest! {
     }
 
     #[test]
-    fn vectors_find_what_the_scalar_splitter_finds(content in content(), at_end: bool, eol in select(&[None, None, Some(b'\n'), Some(b'\r')][..]), kind in 0..4_usize) {
+    fn vectors_find_what_the_scalar_splitter_finds(content in content(), at_end: bool, eol in select(&[None, None, Some(b'\n'), Some(b'\r')][..]), kind in 0..5_usize, strays in strays()) {
+        let quotes = Quotes { quote: b'"', escape: b'\\', escapes_any: false, strays };
         let quoting = [
-            Quoting::Quotes { quote: b'"', escape: b'"' },
-            Quoting::Quotes { quote: b'"', escape: b'\\' },
+            Quoting::Quotes(Quotes { escape: b'"', ..quotes }),
+            Quoting::Quotes(quotes),
+            Quoting::Quotes(Quotes { escapes_any: true, ..quotes }),
             Quoting::Escapes(b'\\'),
             Quoting::None,
         ][kind];

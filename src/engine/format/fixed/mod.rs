@@ -1,6 +1,7 @@
 //! Reads fixed-width lines. Widths count in the file's encoding, so fields are cut before they
 //! are converted.
 
+mod edges;
 #[cfg(test)]
 mod tests;
 mod unended;
@@ -13,8 +14,8 @@ use super::text::{
     Block, Cut, Decoding, LineEnds, Span, TextInput, TextOrigin, UnconvertedOrigin, Window,
     decompressed, drop_byte_order_mark,
 };
-use super::{Batch, ReadPlan};
-use crate::definition::{ColumnType, FileEncoding, Header, Position, WidthUnit};
+use super::{Batch, Check, ReadPlan};
+use crate::definition::{ColumnType, FileEncoding, Position, WidthUnit};
 use crate::store::source::Source;
 use crate::value::input::{CellWriter, RowsBuilder};
 use crate::{Error, Result};
@@ -28,6 +29,7 @@ enum Unit {
     Utf16,
 }
 
+#[derive(Clone)]
 struct Layout {
     plan: Arc<ReadPlan>,
     /// Each column that is in the file, from left to right.
@@ -44,6 +46,8 @@ struct Layout {
 
 struct Reader {
     input: TextInput,
+    /// What the header gave the scan to hear of.
+    ahead: std::vec::IntoIter<Check>,
     layout: Arc<Layout>,
 }
 
@@ -80,30 +84,27 @@ pub fn open(plan: &Arc<ReadPlan>, source: Source) -> Result<Box<dyn Splitter>> {
         unconverted: input.decoding.clone(),
         to_database: Arc::new(Decoding::new(plan, encoding)),
     };
-    while options.header != Header::None
-        && let Some((_, len)) = input.take(|window| Ok(layout.first_line(window)))?
-        && len == 0
-    {}
+    let ahead = layout.take_header(&mut input)?.into_iter();
     Ok(Box::new(Reader {
         input,
+        ahead,
         layout: Arc::new(layout),
     }))
 }
 
 impl Splitter for Reader {
     fn next_piece(&mut self) -> Result<Option<Piece>> {
+        if let Some(check) = self.ahead.next() {
+            return Ok(Some(Piece::Check(check)));
+        }
         let layout = &self.layout;
         let taken = self
             .input
             .take(|window| Ok(layout.whole_lines(window).map(|cut| (cut, ()))))?;
-        Ok(taken.map(|(block, ())| {
-            Piece::Part(Box::new(Lines {
-                layout: self.layout.clone(),
-                block,
-                done: 0,
-                lines_done: 0,
-            }))
-        }))
+        Ok(match taken {
+            Some((block, ())) => Some(Piece::Part(Box::new(Lines::new(layout.clone(), block)))),
+            None => layout.check_footer(&mut self.input)?.map(Piece::Check),
+        })
     }
 }
 
@@ -233,6 +234,7 @@ impl Layout {
                 | ColumnType::Char { .. }
                 | ColumnType::Bytea
                 | ColumnType::Json
+                | ColumnType::DateRange
                 | ColumnType::Other
         );
         let mut trimmed = trim_blanks(field);
@@ -266,6 +268,14 @@ struct Lines {
 }
 
 impl Lines {
+    fn new(layout: Arc<Layout>, block: Block) -> Self {
+        Self {
+            layout,
+            block,
+            done: 0,
+            lines_done: 0,
+        }
+    }
     fn next_spans(&mut self) -> Vec<Span> {
         let (layout, text, mut spans) = (&self.layout, &self.block.bytes[..], Vec::new());
         let max_rows = layout.plan.batch_rows();

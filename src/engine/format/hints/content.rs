@@ -1,84 +1,156 @@
 //! Recognises, by its first bytes, content that is not the text that a table expects.
 
-use crate::codec;
-use crate::definition::Codec;
+use crate::definition::{Codec, Format};
+use crate::{Error, Result, codec};
 
-const SAMPLE_BYTES: usize = 512;
+/// How much of an object's start is looked at.
+pub const HEAD_BYTES: usize = 512;
 
-/// It starts with the mark of UTF-16.
-pub const UTF32_LE_MARK: &[u8] = b"\xff\xfe\0\0";
-const UTF32: &str = "The object is UTF-32, which cannot be read. Save it as UTF-8.";
+/// A kind of content.
+pub struct Foreign {
+    name: &'static str,
+    remedy: &'static str,
+    /// It has lines, which a table could be meant to read.
+    pub is_text: bool,
+}
 
-const SIGNATURES: [(&[u8], &str); 11] = [
-    (UTF32_LE_MARK, UTF32),
+const LEAVE_OUT: &str = "Leave it out with the option file_filter.";
+
+const fn binary(name: &'static str, remedy: &'static str) -> Foreign {
+    Foreign {
+        name,
+        remedy,
+        is_text: false,
+    }
+}
+
+const fn markup(name: &'static str) -> Foreign {
+    Foreign {
+        name,
+        remedy: LEAVE_OUT,
+        is_text: true,
+    }
+}
+
+const UTF32: Foreign = binary("UTF-32", "Save it as UTF-8.");
+static AVRO: Foreign = binary("an Avro file", LEAVE_OUT);
+static PARQUET: Foreign = binary("a Parquet file", "Set the option format 'parquet'.");
+const ZIP: Foreign = binary(
+    "a ZIP archive or an Excel workbook (xlsx)",
+    "Unpack the archive, or save the sheet as CSV.",
+);
+static ORC: Foreign = binary("an ORC file", "Set the option format 'orc'.");
+static TAR: Foreign = binary("a tar archive", "Unpack it.");
+const UNPACK: &str =
+    "Set the option compression 'auto'; an object that was compressed twice must be unpacked once.";
+static GZIP: Foreign = binary("compressed with gzip", UNPACK);
+static COMPRESSED: Foreign = binary("compressed", UNPACK);
+static UTF16_LE: Foreign = binary(
+    "UTF-16 without a byte order mark",
+    "Set the option encoding 'UTF-16'.",
+);
+static UTF16_BE: Foreign = binary("big-endian UTF-16", "Save it with a byte order mark.");
+
+static SIGNATURES: [(&[u8], Foreign); 12] = [
+    (b"\xff\xfe\0\0", UTF32),
     (b"\0\0\xfe\xff", UTF32),
     (
-        b"PAR1\x15",
-        "The object is a Parquet file. Set the option format 'parquet'.",
-    ),
-    (
         b"SEQ\x06",
-        "The object is a SequenceFile. Set the option format 'sequencefile'.",
+        binary("a SequenceFile", "Set the option format 'sequencefile'."),
     ),
-    (
-        b"PK\x03\x04",
-        "The object is an Excel workbook or another ZIP archive. Save the sheet as CSV, or unpack the archive.",
-    ),
+    (b"PK\x03\x04", ZIP),
+    (b"PK\x05\x06", ZIP),
+    (b"PK\x07\x08", ZIP),
     (
         b"\xd0\xcf\x11\xe0",
-        "The object is an Excel workbook. Save the sheet as CSV.",
+        binary("an Excel workbook", "Save the sheet as CSV."),
     ),
     (
-        b"Obj\x01",
-        "The object is an Avro file, which cannot be read. Leave it out with the option file_filter.",
+        b"7z\xbc\xaf\x27\x1c",
+        binary("a 7-Zip archive", "Unpack it."),
     ),
-    (
-        b"%PDF-",
-        "The object is a PDF document. Leave it out with the option file_filter.",
-    ),
-    (
-        b"<?xml ",
-        "The object is XML, which cannot be read. Leave it out with the option file_filter.",
-    ),
-    (
-        b"<!DOCTYPE ",
-        "The object is a web page, which cannot be read. Leave it out with the option file_filter.",
-    ),
-    (
-        b"<html",
-        "The object is a web page, which cannot be read. Leave it out with the option file_filter.",
-    ),
+    (b"%PDF-", binary("a PDF document", LEAVE_OUT)),
+    (b"<?xml ", markup("XML")),
+    (b"<!DOCTYPE ", markup("a web page")),
+    (b"<html", markup("a web page")),
 ];
 
-/// A hint for an object that starts with `head`.
-pub fn foreign_content(head: &[u8]) -> Option<String> {
-    let known = SIGNATURES
-        .iter()
-        .find(|(signature, _)| head.starts_with(signature));
-    let hint = match (known, head) {
-        (Some((_, hint)), _) => hint,
-        (_, [b'O', b'R', b'C', rest @ ..])
-            if rest.iter().take(SAMPLE_BYTES).any(|&byte| byte == 0) =>
+impl Foreign {
+    pub fn hint(&self) -> String {
+        format!("The object is {}. {}", self.name, self.remedy)
+    }
+
+    pub fn refusal(&self, format: Format) -> Error {
+        let message = format!(
+            "the object is {}, and not in format \"{}\"",
+            self.name,
+            format.name()
+        );
+        Error::bad_file(message).with_hint(self.remedy)
+    }
+}
+
+/// Refuses what no encoding makes text of. Read as lines, it could give no row and no error.
+pub fn require_text(head: &[u8], format: Format) -> Result<()> {
+    match by_signature(head) {
+        Some(kind) if !kind.is_text => Err(kind.refusal(format)),
+        _ => Ok(()),
+    }
+}
+
+/// What an object that starts with `head` is, or looks like.
+pub fn foreign_content(head: &[u8]) -> Option<&'static Foreign> {
+    by_signature(head)
+        .or_else(|| has_nul_at(head, 1).then_some(&UTF16_LE))
+        .or_else(|| has_nul_at(head, 0).then_some(&UTF16_BE))
+}
+
+fn by_signature(head: &[u8]) -> Option<&'static Foreign> {
+    let head = &head[..head.len().min(HEAD_BYTES)];
+    if let Some((_, kind)) = SIGNATURES.iter().find(|(mark, _)| head.starts_with(mark)) {
+        return Some(kind);
+    }
+    match codec::detect(head, "") {
+        Codec::Gzip => Some(&GZIP),
+        // Hive's delimiter could follow a first field "Obj". Avro has a small count there.
+        Codec::None if matches!(head, [b'O', b'b', b'j', 1, ..b' ', ..]) => Some(&AVRO),
+        Codec::None if head.starts_with(b"ORC") && has_control_bytes(head) => Some(&ORC),
+        Codec::None
+            if head.starts_with(b"PAR1\x15")
+                || (head.starts_with(b"PAR1") && has_control_bytes(head)) =>
         {
-            "The object is an ORC file. Set the option format 'orc'."
+            Some(&PARQUET)
         }
-        _ if codec::detect(head, "") != Codec::None => {
-            "The content is compressed. Set the option compression 'auto'; an object that was compressed twice must be unpacked once."
-        }
-        _ if has_nul_at(head, 1) => {
-            "The object looks like UTF-16 without a byte order mark. Set the option encoding 'UTF-16'."
-        }
-        _ if has_nul_at(head, 0) => {
-            "The object looks like big-endian UTF-16, which can be read only if it is saved with a byte order mark."
-        }
-        _ => return None,
+        Codec::None => is_tar(head).then_some(&TAR),
+        _ => Some(&COMPRESSED),
+    }
+}
+
+/// Text has a separator or two at most, and Hive's three.
+fn has_control_bytes(head: &[u8]) -> bool {
+    let is_control = |byte: &u8| !matches!(byte, 1..=3 | b'\t' | b'\n' | b'\r');
+    (0..b' ')
+        .filter(is_control)
+        .filter(|byte| head.contains(byte))
+        .count()
+        > 2
+}
+
+/// By the checksum of its first header, which archives without the mark `ustar` have too.
+fn is_tar(head: &[u8]) -> bool {
+    const CHECKSUM: std::ops::Range<usize> = 148..156;
+    let stated = || {
+        let digits = str::from_utf8(head.get(CHECKSUM)?).ok()?;
+        u32::from_str_radix(digits.trim_matches([' ', '\0']), 8).ok()
     };
-    Some(hint.to_owned())
+    let counted =
+        |(at, &byte): (usize, &u8)| u32::from(if CHECKSUM.contains(&at) { b' ' } else { byte });
+    head.contains(&0) && stated() == Some(head.iter().enumerate().map(counted).sum())
 }
 
 /// Whether most pairs of bytes have a lone NUL at `place`, as ASCII in UTF-16 does.
 fn has_nul_at(head: &[u8], place: usize) -> bool {
-    let pairs = head.chunks_exact(2).take(SAMPLE_BYTES / 2);
+    let pairs = head.chunks_exact(2).take(HEAD_BYTES / 2);
     let count = pairs
         .clone()
         .filter(|pair| pair[place] == 0 && pair[1 - place] != 0)

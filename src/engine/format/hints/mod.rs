@@ -3,7 +3,7 @@
 mod content;
 mod record;
 
-pub use content::{UTF32_LE_MARK, foreign_content};
+pub use content::{Foreign, HEAD_BYTES, foreign_content, require_text};
 
 use super::RawRecord;
 use crate::definition::{Column, ColumnType, Encoding, Format, TableDefinition, WidthUnit};
@@ -75,9 +75,25 @@ pub fn hint(
     };
     let by_record = |look: fn(&Record<'_>) -> Option<String>| record.as_ref().and_then(look);
     (by_record(|record| record.not_a_row()))
+        .or_else(|| by_record(|record| record.escaped_separator()))
         .or_else(|| by_record(|record| record.other_dialect()))
+        .or_else(|| {
+            symptom
+                .error
+                .hint
+                .clone()
+                .filter(|_| knows_its_cause(symptom.error))
+        })
         .or_else(by_value)
         .or_else(|| by_record(|record| record.last_resort()))
+}
+
+/// Those of stray quotes and of `strict`.
+fn knows_its_cause(error: &Error) -> bool {
+    matches!(
+        error.sqlstate,
+        SqlState::BAD_COPY_FILE_FORMAT | SqlState::DATA_EXCEPTION
+    )
 }
 
 /// An error of the engine's own has the value only in its message.
@@ -146,7 +162,11 @@ fn value_hint(table: &TableDefinition, column: &Column, value: &str) -> Option<S
     }
     if value.is_empty() || NULL_SPELLINGS.contains(&trimmed.to_lowercase().as_str()) {
         return (has_null && !is_quoted_null).then(|| {
-            format!("If this stands for a missing value, set the option null '{value}'.")
+            let before = match table.text.null.as_str() {
+"" => "An empty field".to_owned(),
+null => format!("\"{null}\""),
+};
+format!("If this stands for a missing value, set the option null '{value}'. It is then NULL in text columns too. {before} no longer is.")
         });
     }
     if table.format == Format::Text

@@ -193,15 +193,30 @@ impl<'a> Record<'a> {
                     line - 1,
                     if self.is_delimited() { ", or header 'by_name', which finds it" } else { "" }
                 ),
-                _ => "The line looks like a second header, as in joined files. Set the option reject_limit to pass over it.".to_owned(),
+                _ => "The line looks like a second header, as in joined files. The option reject_limit passes over it, as over any bad row.".to_owned(),
             });
         }
         let first = self.filled().next()?.to_lowercase();
         let first_word = first.split(|c: char| !c.is_alphabetic()).next()?;
         let is_row_count = start.starts_with('(') && start.ends_with(')') && start.contains(" row");
         (!self.symptom.is_first && (TOTALS.contains(&first_word) || is_row_count)).then(|| {
-            "The line looks like a summary. If it ends the object, set the option skip_footer '1'.".to_owned()
+            "The line looks like a summary. If it ends every object, set the option skip_footer '1'.".to_owned()
         })
+    }
+
+    /// A backslash that ends a field, as in a Windows path, and so joins it to the next.
+    pub fn escaped_separator(&self) -> Option<String> {
+        let options = &self.table.text;
+        let escape = char::from(
+            options
+                .escape
+                .filter(|_| self.table.format != Format::Csv)?,
+        );
+        let separators = ["\n", "\r"].into_iter().chain(options.delimiter.as_deref());
+        let is_escaped = |separator| self.text.contains(&format!("{escape}{separator}"));
+        (self.has_wrong_length() && { separators }.any(is_escaped)).then(|| {
+format!("A \"{escape}\" stands before a delimiter or a line end, and makes it data. If it is an ordinary character in this file, set the option noescaping 'true'.")
+})
     }
 
     /// Another delimiter, or one too many.
@@ -240,11 +255,14 @@ impl<'a> Record<'a> {
                 "The fields seem to be separated otherwise. Set the option{format} delimiter {spelled}.{header}"
             ));
         }
+
         if !self.is_too_long() {
             return None;
         }
-        let hint = if found > wanted && is_blank_surplus(&self.fields) {
-            "The line ends in a separator. Set the option ignore_extra_data 'true'."
+        let hint = if found == wanted + 1 && is_blank_surplus(&self.fields) {
+            "The line ends in a separator. Set the option trailing_delimiter 'true'."
+        } else if found > wanted && is_blank_surplus(&self.fields) {
+            "The line ends in several separators. If the object has a header, set the option header 'by_name'. Otherwise add a column for each."
         } else if found == wanted && self.text.contains('"') && options.quote != Some(b'"') {
             "A delimiter stands between quotes. Set the option format 'csv', with its usual quote."
         } else if options.delimiter.as_deref() == Some(",")
@@ -281,7 +299,7 @@ impl<'a> Record<'a> {
                 ""
             };
             return Some(format!(
-                "The line looks like a title. Set the option skip_lines '{line}'{by_name}."
+                "The line looks like a title. If every object has it, set the option skip_lines '{line}'{by_name}."
             ));
         } else if !self.has_wrong_length() {
             is_lone.then_some(
@@ -294,15 +312,15 @@ impl<'a> Record<'a> {
         {
             "If widths count characters, set the option width_unit 'chars'."
         } else if self.is_too_long() && self.is_delimited() {
-            "A field that holds the delimiter must be quoted or escaped. To drop fields after the last column, set the option ignore_extra_data 'true'."
+            "A field that holds the delimiter must be quoted or escaped. If the file has more fields than the table, add columns for them: ignore_extra_data 'true' would drop them, and would also load a line whose values a stray delimiter has shifted."
         } else if self.is_too_long() {
-            "To drop what follows the last column, set the option ignore_extra_data 'true'."
+            "Check the widths. The option ignore_extra_data 'true' would drop whatever follows the last column."
         } else if is_lone {
-            "If the line is a note at the end of the object, set the option skip_footer. To read missing fields as NULL, set fill_missing_fields 'true'."
+            "If the line is a note at the end of the object, set the option skip_footer."
         } else if self.is_delimited() {
-            "A field that holds a line break must be quoted or escaped. To read missing fields as NULL, set the option fill_missing_fields 'true'."
+            "A field that holds a line break must be quoted or escaped. If the sender leaves empty fields off the end, fill_missing_fields 'true' reads them as NULL, but also loads a line that was cut off or broken in two."
         } else {
-            "To read missing fields as NULL, set the option fill_missing_fields 'true'."
+            "If the sender leaves blanks off the end, fill_missing_fields 'true' takes such lines, but also those that were cut off."
         };
         Some(hint.to_owned())
     }

@@ -3,13 +3,13 @@
 use super::Shared;
 use crate::definition::{Column, ColumnType, PathStep};
 use crate::value::input::CellWriter;
-use crate::value::json::{Slot, literal, unescape, whole_number};
+use crate::value::json::{Literals, Slot, unescape, whole_number};
 use crate::{Error, Result};
 
 pub struct Converter<'a> {
     shared: &'a Shared,
     column: &'a Column,
-    replaces: bool,
+    literals: Literals<'a>,
     /// Whether UTF-8 is not the database's encoding.
     converts: bool,
     unescaped: String,
@@ -22,7 +22,7 @@ impl<'a> Converter<'a> {
         Self {
             shared,
             column,
-            replaces: shared.plan.table.text.compatible_illegal_chars,
+            literals: Literals::new(&shared.plan.table),
             converts: shared.to_database.converts(),
             unescaped: String::new(),
             literal: Vec::new(),
@@ -31,9 +31,9 @@ impl<'a> Converter<'a> {
     }
 
     #[inline]
-    pub fn push(&mut self, slot: Slot<'_>, cells: &mut CellWriter<'_>) {
+    pub fn push(&mut self, slot: Slot<'a>, cells: &mut CellWriter<'_>) {
         let pushed = match slot {
-            Slot::Exact(json) | Slot::OtherCase(json) => self.push_value(json, cells),
+            Slot::Found(json) => self.push_value(json, cells),
             Slot::Missing if self.shared.plan.table.text.force_mapping => {
                 cells.push_null();
                 Ok(())
@@ -47,7 +47,7 @@ impl<'a> Converter<'a> {
     }
 
     #[inline]
-    fn push_value(&mut self, json: &str, cells: &mut CellWriter<'_>) -> Result<()> {
+    fn push_value(&mut self, json: &'a str, cells: &mut CellWriter<'_>) -> Result<()> {
         use ColumnType::{Array, Composite, Json, Jsonb};
         let ty = &self.column.ty;
         // A JSON number has one spelling, whatever separators the table gives those in strings.
@@ -56,14 +56,14 @@ impl<'a> Converter<'a> {
                 cells.push_null();
                 return Ok(());
             }
-            (_, Json | Jsonb) if !self.replaces => (json.as_bytes(), false),
+            (_, Json | Jsonb) if !self.literals.replaces => (json.as_bytes(), false),
             (_, Json | Jsonb | Array { .. } | Composite(_)) => {
                 self.literal.clear();
-                literal(json, ty, self.replaces, &mut self.literal)?;
+                self.literals.write(json, ty, &mut self.literal)?;
                 (&self.literal[..], false)
             }
             (b'"', _) => (
-                unescape(json, self.replaces, &mut self.unescaped)?.as_bytes(),
+                unescape(json, self.literals.replaces, &mut self.unescaped)?.as_bytes(),
                 true,
             ),
             _ if ty.is_integer() => (whole_number(json).as_bytes(), false),

@@ -44,6 +44,8 @@ struct Picked<'a> {
     /// As many for each record as the paths have nodes.
     slots: Vec<Slot<'a>>,
     faults: Vec<(usize, Error)>,
+    /// The first row with a key that a strict table lacks, and the scan's error.
+    unknown_key: Option<(usize, Error)>,
 }
 
 impl<'a> Picked<'a> {
@@ -83,6 +85,14 @@ impl<'a> Picked<'a> {
                     .with_hint("A column with the option path '$' takes any record, and path '[0]' an array's first element."),
             )
         });
+        let fault = fault.or_else(|| {
+            self.picker
+                .found_only_strangers()
+                .then(|| no_column_has_a_key(record))
+        });
+        if self.shared.plan.table.strict && self.unknown_key.is_none() {
+            self.check_keys(span);
+        }
         let span = Span {
             end: span.start + len as u32,
             ..span
@@ -92,6 +102,21 @@ impl<'a> Picked<'a> {
             None => self.spans.push(span),
         }
         Ok(len)
+    }
+
+    /// For the record that was picked last.
+    fn check_keys(&mut self, span: Span) {
+        let (plan, row) = (&self.shared.plan, self.spans.len());
+        let spare = self
+            .picker
+            .spare_steps(&self.slots[row * self.shared.paths.slots()..]);
+        if let Some(key) = spare.iter().find(|key| !plan.has_elsewhere(key)) {
+            let line = self.block.line + u64::from(span.line);
+            self.unknown_key = Some((
+                row,
+                self.shared.at_line(plan.unknown_field("key", key), line),
+            ));
+        }
     }
 
     fn add_bad(&mut self, span: Span, error: Error) {
@@ -210,6 +235,10 @@ impl<'a> Picked<'a> {
             rows.fail_row(row, None, error);
         }
         for &(column, node) in &shared.paths.columns {
+            let mut records = slots.chunks_exact(shared.paths.slots());
+            if records.all(|record| record[node] == Slot::Missing) {
+                rows.note_absent(column);
+            }
             let Some(mut cells) = rows.column(column) else {
                 continue;
             };
@@ -231,6 +260,14 @@ impl<'a> Picked<'a> {
             origin: Box::new(origin),
         }
     }
+}
+
+/// A wrapper such as `{"data": [...]}`, or another file's keys, would give a row of NULLs.
+#[cold]
+fn no_column_has_a_key(record: &str) -> Error {
+    Error::bad_file("no column has a key in the JSON record")
+.with_detail(format!("The record is {record:.100}."))
+.with_hint("Give a column's key in its option name or path. A column with path '$' takes the whole record.")
 }
 
 impl Records {
@@ -264,6 +301,7 @@ impl Part for Records {
             spans: Vec::new(),
             slots: Vec::new(),
             faults: Vec::new(),
+            unknown_key: None,
         };
         picked
             .slots
@@ -272,6 +310,10 @@ impl Part for Records {
             _ if progress.failure.is_some() => {}
             Framing::Lines => picked.add_lines(progress),
             Framing::Records(spans) => picked.add_records(spans, progress),
+        }
+        if let Some((row, error)) = picked.unknown_key.take() {
+            picked.truncate(row);
+            progress.failure = Some(error);
         }
         if picked.spans.is_empty() {
             return progress.failure.take().map_or(Ok(None), Err);

@@ -15,13 +15,13 @@ use std::sync::Arc;
 
 use super::ReadPlan;
 use super::read::{Piece, Splitter};
-use super::text::{Block, Decoding, TextInput, convert, decompressed, drop_byte_order_mark};
+use super::text::{Decoding, TextInput, convert, decompressed, drop_byte_order_mark};
 use crate::definition::Encoding;
 use crate::store::source::Source;
-use crate::{Error, Notice, Result};
+use crate::{Error, Result};
 use decode::Records;
-use frame::{Framer, Framing};
-use paths::{Paths, Picker};
+use frame::Framer;
+use paths::Paths;
 
 /// What the parts of one object have in common.
 struct Shared {
@@ -44,9 +44,6 @@ struct Reader {
     input: TextInput,
     framer: Framer,
     shared: Arc<Shared>,
-    has_seen_record: bool,
-    /// The part that a warning went ahead of.
-    held: Option<Piece>,
 }
 
 pub fn open(plan: &Arc<ReadPlan>, source: Source) -> Result<Box<dyn Splitter>> {
@@ -64,16 +61,11 @@ pub fn open(plan: &Arc<ReadPlan>, source: Source) -> Result<Box<dyn Splitter>> {
             to_utf8,
             to_database: Arc::new(Decoding::new(plan, Encoding::UTF8)),
         }),
-        has_seen_record: false,
-        held: None,
     }))
 }
 
 impl Splitter for Reader {
     fn next_piece(&mut self) -> Result<Option<Piece>> {
-        if let Some(part) = self.held.take() {
-            return Ok(Some(part));
-        }
         let shared = self.shared.clone();
         let taken = self.input.take(|window| {
             self.framer
@@ -83,38 +75,8 @@ impl Splitter for Reader {
         let Some((block, framing)) = taken else {
             return self.framer.finish().map(|()| None);
         };
-        let warning = self.check_first_record(&block, &framing);
-        let part = Piece::Part(Box::new(Records::new(shared, block, framing)));
-        let Some(warning) = warning else {
-            return Ok(Some(part));
-        };
-        self.held = Some(part);
-        Ok(Some(Piece::Notice(warning)))
-    }
-}
-
-impl Reader {
-    /// A wrapper such as `{"data": [...]}`, or another file's keys, would give NULLs in silence.
-    fn check_first_record(&mut self, block: &Block, framing: &Framing) -> Option<Notice> {
-        if self.has_seen_record {
-            return None;
-        }
-        let record = match framing {
-            Framing::Lines => block
-                .bytes
-                .trim_ascii_start()
-                .split(|&byte| byte == b'\n')
-                .next()?,
-            Framing::Records(spans) => &block.bytes[spans.first()?.range()],
-        };
-        self.has_seen_record = true;
-        let (mut picker, mut slots) = (Picker::new(&self.shared.paths), Vec::new());
-        picker.pick(str::from_utf8(record).ok()?, &mut slots).ok()?;
-        (self.shared.plan.table.text.force_mapping && self.shared.paths.none_found(&slots)).then(|| {
-            let start = String::from_utf8_lossy(&record[..record.len().min(100)]);
-            Notice::warning("no column has a key in the first JSON record")
-                .with_detail(format!("\"{}\" starts with {start}", self.shared.url))
-                .with_hint("Give a column's key in its option name or path. A column with path '$' takes the whole record.")
-        })
+        Ok(Some(Piece::Part(Box::new(Records::new(
+            shared, block, framing,
+        )))))
     }
 }

@@ -5,16 +5,26 @@ use serde::de::{Deserialize, IgnoredAny};
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
-use crate::definition::{PathStep, TableDefinition};
-use crate::value::json::{Elements, Keys, Members, RecentKeys, Slot};
+use crate::definition::{Matcher, PathStep, TableDefinition};
+use crate::value::json::{Elements, Keys, Slot, spare_keys};
 
 /// A value that a path leads to or through. Its children come after it.
 #[derive(Default)]
 struct Node {
-    keys: Keys,
+    names: Matcher,
+    /// Each of those names, with its node.
+    members: Vec<(String, usize)>,
     /// Each wanted element's place, with its node.
     elements: Vec<(usize, usize)>,
-    children: Vec<usize>,
+    /// A column takes this value, or one that holds it.
+    is_taken_whole: bool,
+}
+
+impl Node {
+    fn children(&self) -> impl Iterator<Item = usize> {
+        let members = self.members.iter().map(|(_, child)| *child);
+        members.chain(self.elements.iter().map(|(_, child)| *child))
+    }
 }
 
 pub struct Paths {
@@ -41,26 +51,42 @@ impl Paths {
             let node = steps
                 .iter()
                 .fold(0, |parent, step| paths.child(parent, step));
+            paths.nodes[node].is_taken_whole = true;
             paths.columns.push((number, node));
+        }
+        for parent in 0..paths.nodes.len() {
+            for child in Vec::from_iter(paths.nodes[parent].children()) {
+                paths.nodes[child].is_taken_whole |= paths.nodes[parent].is_taken_whole;
+            }
         }
         paths
     }
 
     fn child(&mut self, parent: usize, step: &PathStep) -> usize {
+        fn find_or_add<T: PartialEq + Clone>(
+            children: &mut Vec<(T, usize)>,
+            step: &T,
+            fresh: usize,
+        ) -> usize {
+            let known = children
+                .iter()
+                .find(|(own, _)| own == step)
+                .map(|(_, child)| *child);
+            known.unwrap_or_else(|| {
+                children.push((step.clone(), fresh));
+                fresh
+            })
+        }
         let fresh = self.nodes.len();
         let parent = &mut self.nodes[parent];
         let child = match step {
-            PathStep::Key(key) => parent.keys.add(key, fresh),
-            PathStep::Index(index) => match parent.elements.iter().find(|(own, _)| own == index) {
-                Some(&(_, child)) => child,
-                None => {
-                    parent.elements.push((*index, fresh));
-                    fresh
-                }
-            },
+            PathStep::Key(key) => find_or_add(&mut parent.members, key, fresh),
+            PathStep::Index(index) => find_or_add(&mut parent.elements, index, fresh),
         };
         if child == fresh {
-            parent.children.push(fresh);
+            if let PathStep::Key(key) = step {
+                parent.names.push(key);
+            }
             self.nodes.push(Node::default());
         }
         child
@@ -76,94 +102,113 @@ impl Paths {
         self.wanted_kind("{") == Some("array")
     }
 
-    pub fn none_found(&self, slots: &[Slot<'_>]) -> bool {
-        !self.columns.is_empty()
-            && self
-                .columns
-                .iter()
-                .all(|&(_, node)| slots[node] == Slot::Missing)
-    }
-
     /// The kind of value that the paths need, if `record` is another and no column takes it whole.
     #[inline]
     pub fn wanted_kind(&self, record: &str) -> Option<&'static str> {
         let root = &self.nodes[0];
         match record.as_bytes()[0] {
-            b'{' if !root.keys.is_empty() => None,
+            b'{' if !root.members.is_empty() => None,
             b'[' if !root.elements.is_empty() => None,
-            _ if self.columns.is_empty() || self.columns.iter().any(|&(_, node)| node == 0) => None,
-            _ if root.keys.is_empty() => Some("array"),
+            _ if self.columns.is_empty() || root.is_taken_whole => None,
+            _ if root.members.is_empty() => Some("array"),
             _ => Some("object"),
         }
     }
 }
 
-pub struct Picker<'p> {
-    nodes: &'p [Node],
-    /// The nodes below the record that have children.
+pub struct Picker<'a> {
+    nodes: &'a [Node],
+    /// The nodes that have children, the record first.
     branches: Vec<usize>,
-    recent: Vec<RecentKeys>,
+    keys: Vec<Keys<'a>>,
 }
 
-impl<'p> Picker<'p> {
-    pub fn new(paths: &'p Paths) -> Self {
+impl<'a> Picker<'a> {
+    pub fn new(paths: &'a Paths) -> Self {
         let nodes = &paths.nodes;
+        let is_branch = |&node: &usize| node == 0 || nodes[node].children().next().is_some();
         Self {
             nodes,
-            branches: (1..nodes.len())
-                .filter(|&node| !nodes[node].children.is_empty())
-                .collect(),
-            recent: nodes.iter().map(|_| RecentKeys::default()).collect(),
+            branches: (0..nodes.len()).filter(is_branch).collect(),
+            keys: nodes.iter().map(|_| Keys::default()).collect(),
         }
     }
 
     /// Parses the value that `text` starts with, and returns its length. Appends a slot for each node.
-    pub fn pick<'a>(
-        &mut self,
-        text: &'a str,
-        slots: &mut Vec<Slot<'a>>,
-    ) -> serde_json::Result<usize> {
+    pub fn pick(&mut self, text: &'a str, slots: &mut Vec<Slot<'a>>) -> serde_json::Result<usize> {
         let first = slots.len();
         slots.resize(first + self.nodes.len(), Slot::Missing);
         let slots = &mut slots[first..];
-        let len = Self::fill_children(&self.nodes[0], &mut self.recent[0], text, slots)?;
-        slots[0] = Slot::Exact(&text[..len]);
-        for &branch in &self.branches {
+        let len = Self::fill_children(&self.nodes[0], &mut self.keys[0], text, slots)?;
+        slots[0] = Slot::Found(&text[..len]);
+        for &branch in &self.branches[1..] {
             let node = &self.nodes[branch];
             match slots[branch] {
-                Slot::Exact(value) | Slot::OtherCase(value) => {
-                    Self::fill_children(node, &mut self.recent[branch], value, slots)?;
+                Slot::Found(value) => {
+                    Self::fill_children(node, &mut self.keys[branch], value, slots)?;
                 }
-                unusable => node
-                    .children
-                    .iter()
-                    .for_each(|&child| slots[child] = unusable),
+                unusable => node.children().for_each(|child| slots[child] = unusable),
             }
         }
         Ok(len)
     }
 
-    fn fill_children<'a>(
+    /// Whether the last record has keys, and gives no column a value.
+    #[inline]
+    pub fn found_only_strangers(&self) -> bool {
+        self.keys[0].are_all_strangers() && !self.nodes[0].is_taken_whole
+    }
+
+    /// The keys and indexes of the last record whose values no column takes. `slots` are its own.
+    pub fn spare_steps(&self, slots: &[Slot<'a>]) -> Vec<String> {
+        let mut spare = Vec::new();
+        for &branch in &self.branches {
+            let node = &self.nodes[branch];
+            let Slot::Found(value) = slots[branch] else {
+                continue;
+            };
+            match value.as_bytes()[0] {
+                _ if node.is_taken_whole => {}
+                b'{' if self.keys[branch].may_have_spare() => {
+                    spare.extend(spare_keys(&node.names, value))
+                }
+                b'[' => {
+                    let mut count = 0;
+                    Elements(|_| count += 1)
+                        .of(value)
+                        .expect("the array has been checked");
+                    let is_spare =
+                        |index: &usize| node.elements.iter().all(|(own, _)| own != index);
+                    spare.extend((0..count).find(is_spare).map(|index| format!("[{index}]")));
+                }
+                _ => {}
+            }
+        }
+        spare
+    }
+
+    fn fill_children(
         node: &Node,
-        recent: &mut RecentKeys,
+        keys: &mut Keys<'a>,
         text: &'a str,
         slots: &mut [Slot<'a>],
     ) -> serde_json::Result<usize> {
-        let (mut parser, mut position) = (Deserializer::from_str(text), 0);
+        let mut parser = Deserializer::from_str(text);
+        keys.begin();
         match text.as_bytes().first() {
-            Some(b'{') if !node.keys.is_empty() => parser.deserialize_map(Members {
-                key: |key: &[u8]| {
-                    position += 1;
-                    node.keys.find(key, position - 1, recent)
-                },
-                value: |found, value| node.keys.fill(found, value, slots),
-            })?,
+            Some(b'{') if !node.members.is_empty() => {
+                keys.read(&node.names, &mut parser)?;
+                for ((_, child), slot) in node.members.iter().zip(keys.slots(&node.names)) {
+                    slots[*child] = slot;
+                }
+            }
             Some(b'[') if !node.elements.is_empty() => {
+                let mut position = 0;
                 parser.deserialize_seq(Elements(|element| {
                     if let Some(&(_, child)) =
                         node.elements.iter().find(|(index, _)| *index == position)
                     {
-                        slots[child] = Slot::Exact(element);
+                        slots[child] = Slot::Found(element);
                     }
                     position += 1;
                 }))?

@@ -7,11 +7,11 @@ use std::io::Write;
 use std::sync::Arc;
 
 use super::Chunks;
-use crate::Error;
-use crate::definition::Encoding;
-use crate::format::hints::foreign_content;
+use crate::definition::{Encoding, Header, TableDefinition};
+use crate::format::hints::{Foreign, foreign_content};
 use crate::format::{RawRecord, ReadPlan};
 use crate::value::charset::{Charsets, MAX_CHAR_BYTES};
+use crate::{Error, Result};
 
 const MARK: u8 = 0;
 
@@ -23,8 +23,8 @@ pub struct Decoding {
     pub(super) charsets: Arc<dyn Charsets>,
     pub(super) file: Encoding,
     replaces: bool,
-    /// The hint for every error in an object whose first bytes show that it is something else.
-    pub foreign_content: Option<String>,
+    /// What the object's first bytes show it to be, if that is not the table's format.
+    pub foreign_content: Option<&'static Foreign>,
 }
 
 impl Decoding {
@@ -46,9 +46,30 @@ impl Decoding {
         (Box::new(chunks), decoding)
     }
 
+    /// Refuses foreign content where a skipped header or replaced characters could leave no bad row
+    /// to show it. A table of one column may well be meant for any lines.
+    pub fn require_expected_content(&self, table: &TableDefinition) -> Result<()> {
+        let takes_any_line = table
+            .columns
+            .iter()
+            .filter(|column| column.is_in_file())
+            .count()
+            == 1;
+        let hides_it = self.replaces || table.text.header != Header::None;
+        match &self.foreign_content {
+            Some(kind) if hides_it && !(takes_any_line && kind.is_text) => {
+                Err(kind.refusal(table.format))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The error, with the hint for foreign content in place of its own.
     pub fn diagnose(&self, mut error: Error) -> Error {
-        error.hint = self.foreign_content.clone().or(error.hint.take());
+        error.hint = self
+            .foreign_content
+            .map(Foreign::hint)
+            .or(error.hint.take());
         error
     }
 

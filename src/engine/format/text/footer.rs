@@ -1,6 +1,6 @@
-//! Drops the last lines of an object, for `skip_footer`.
+//! Holds back the last lines of an object, for `skip_footer`.
 
-use std::{iter, mem};
+use std::mem;
 
 use bytes::Bytes;
 
@@ -8,10 +8,15 @@ use super::{Chunks, LineEnds};
 use crate::format::ReadPlan;
 use crate::{Error, Result, SqlState};
 
-struct Footer {
+/// An object's chunks, less its footer. Empty lines after that go with it, uncounted: editors add
+/// them.
+pub struct Footer {
     chunks: Chunks,
     line_ends: LineEnds,
     lines: u64,
+    /// The option `footer`, in the encoding of the chunks.
+    start: Option<Vec<u8>>,
+    quote: Option<u8>,
     /// What a line may hold and still be empty.
     blanks: Vec<u8>,
     max_bytes: usize,
@@ -19,33 +24,58 @@ struct Footer {
     at_end: bool,
 }
 
-/// Empty lines after the footer go with it, uncounted: editors add them.
-pub fn drop_footer(chunks: Chunks, line_ends: &LineEnds, plan: &ReadPlan) -> Result<Chunks> {
-    let options = &plan.table.text;
-    if options.skip_footer == 0 {
-        return Ok(chunks);
-    }
-    let mut blanks = Vec::new();
-    if options.trim {
-        blanks = plan
-            .charsets
-            .to_database(options.delimiter.as_deref().unwrap_or_default())?;
-        blanks.extend(b" \t,;|".iter().chain(&options.quote));
-    }
-    let mut footer = Footer {
-        chunks,
-        line_ends: line_ends.clone(),
-        lines: options.skip_footer,
-        blanks,
-        max_bytes: plan.max_record_size,
-        held: Vec::new(),
-        at_end: false,
-    };
-    Ok(Box::new(iter::from_fn(move || footer.next().transpose())))
+/// The error if a line of the footer turns out to be a row.
+pub fn footer_is_a_row() -> Error {
+    Error::bad_file("skip_footer would drop a line that reads as a row").with_hint(
+"If the object has no footer, it may be cut off. If the line is its footer, set the option footer to \
+the text that it starts with; footer '' drops the last lines unchecked, even if they are rows.",
+)
 }
 
 impl Footer {
-    fn next(&mut self) -> Result<Option<Bytes>> {
+    pub fn new(chunks: Chunks, line_ends: &LineEnds, plan: &ReadPlan) -> Result<Self> {
+        let options = &plan.table.text;
+        let encode = |text: &str| plan.charsets.to_database(text);
+        let mut blanks = Vec::new();
+        if options.trim && options.skip_footer > 0 {
+            blanks = encode(options.delimiter.as_deref().unwrap_or_default())?;
+            blanks.extend(b" \t,;|".iter().chain(&options.quote));
+        }
+        Ok(Self {
+            chunks: Box::new(chunks.fuse()),
+            line_ends: line_ends.clone(),
+            lines: options.skip_footer,
+            start: options.footer.as_deref().map(encode).transpose()?,
+            quote: options.quote,
+            blanks,
+            max_bytes: plan.max_record_size,
+            held: Vec::new(),
+            at_end: false,
+        })
+    }
+
+    /// After the last chunk: the footer, unless there is none or its start shows that it is one.
+    pub fn take_doubtful(&mut self) -> Result<Option<Bytes>> {
+        let footer = mem::take(&mut self.held);
+        let Some(start) = &self.start else {
+            return Ok((!footer.is_empty()).then(|| footer.into()));
+        };
+        let text = footer.trim_ascii_start();
+        let unquoted = text.strip_prefix(self.quote.as_slice()).unwrap_or(text);
+        let fits = |text: &[u8]| {
+            (text.get(..start.len())).is_some_and(|head| head.eq_ignore_ascii_case(start))
+        };
+        if text.is_empty() || [&footer, text, unquoted].into_iter().any(fits) {
+            return Ok(None);
+        }
+        Err(Error::bad_file("the object does not end in the footer that the option footer names")
+.with_hint("The object may be cut off. If it is whole, check the options footer and skip_footer."))
+    }
+
+    pub fn next_chunk(&mut self) -> Result<Option<Bytes>> {
+        if self.lines == 0 {
+            return self.chunks.next().transpose();
+        }
         if self.at_end {
             return Ok(None);
         }

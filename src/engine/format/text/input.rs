@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 
-use super::footer::drop_footer;
+use super::footer::Footer;
 use super::missing_eol::require_eol;
 use super::{Chunks, Decoding, LineEnds, convert, decompressed, drop_byte_order_mark};
 use crate::format::ReadPlan;
@@ -49,7 +49,7 @@ pub struct Block {
 }
 
 pub struct TextInput {
-    chunks: Chunks,
+    chunks: Footer,
     pending: VecDeque<Bytes>,
     line: u64,
     url: String,
@@ -80,9 +80,10 @@ impl TextInput {
         decoding: Arc<Decoding>,
     ) -> Result<Self> {
         let line_ends = LineEnds::of(plan)?;
+        decoding.require_expected_content(&plan.table)?;
         let chunks = require_eol(chunks, &line_ends, &plan.table.text);
         let mut input = Self {
-            chunks: Box::new(drop_footer(chunks, &line_ends, plan)?.fuse()),
+            chunks: Footer::new(chunks, &line_ends, plan)?,
             pending: VecDeque::new(),
             line: 1,
             url,
@@ -163,11 +164,30 @@ impl TextInput {
         Ok(())
     }
 
+    /// Undoes the taking of these blocks, which were the last.
+    pub fn put_back(&mut self, blocks: Vec<Block>) {
+        for block in blocks.into_iter().rev() {
+            self.line = block.line;
+            self.pending.push_front(block.bytes);
+        }
+    }
+
+    /// Once no text is left: the lines that `skip_footer` dropped, if they could be rows.
+    pub fn take_doubtful_footer(&mut self) -> Result<Option<Block>> {
+        let (line, footer) = (self.line, self.chunks.take_doubtful());
+        let footer = footer.map_err(|error| error.with_context(self.context(line)))?;
+        Ok(footer.map(|bytes| Block { bytes, line }))
+    }
+
     /// Adds a chunk, unless there is none.
     fn fetch(&mut self) -> Result<bool> {
-        let is_wanted = |chunk: &Result<Bytes>| !chunk.as_ref().is_ok_and(Bytes::is_empty);
-        let chunk = self.chunks.find(is_wanted).transpose()?;
-        Ok(chunk.map(|chunk| self.pending.push_back(chunk)).is_some())
+        while let Some(chunk) = self.chunks.next_chunk()? {
+            if !chunk.is_empty() {
+                self.pending.push_back(chunk);
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The next `size` bytes, or fewer and `true`.
@@ -187,7 +207,8 @@ impl TextInput {
         Ok((joined.into(), len < size))
     }
 
-    fn advance(&mut self, cut: Cut) {
+    /// Drops text that a window has shown.
+    pub fn advance(&mut self, cut: Cut) {
         self.line += cut.lines as u64;
         let mut left = cut.len;
         while let Some(chunk) = self.pending.pop_front_if(|chunk| chunk.len() <= left) {

@@ -7,6 +7,7 @@
 mod chunks;
 mod decoding;
 mod footer;
+pub mod heading;
 mod input;
 mod lines;
 mod missing_eol;
@@ -16,6 +17,7 @@ mod unconverted;
 
 pub use chunks::{Chunks, decompressed};
 pub use decoding::Decoding;
+pub use footer::footer_is_a_row;
 pub use input::{Block, Cut, TextInput, Window};
 pub use lines::LineEnds;
 pub use origin::{Span, TextOrigin};

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Block, Decoding};
+use crate::format::hints::Foreign;
 use crate::format::{Origin, RawRecord};
 
 /// A record's place in its block, without its line end.
@@ -39,8 +40,8 @@ impl Origin for TextOrigin {
             .raw_record(&self.block.bytes[self.spans[row].range()])
     }
 
-    fn foreign_content(&self) -> Option<&str> {
-        self.decoding.foreign_content.as_deref()
+    fn foreign_content(&self) -> Option<String> {
+        self.decoding.foreign_content.map(Foreign::hint)
     }
 
     fn bytes(&self) -> usize {

@@ -10,7 +10,7 @@ use super::{Chunks, Decoding};
 use crate::Result;
 use crate::definition::{Encoding, FileEncoding};
 use crate::format::ReadPlan;
-use crate::format::hints::UTF32_LE_MARK;
+use crate::format::hints::{HEAD_BYTES, require_text};
 use crate::value::charset::MAX_CHAR_BYTES;
 
 const GB18030: Encoding = Encoding(39);
@@ -19,10 +19,10 @@ const GB18030_MARK: &[u8] = b"\x84\x31\x95\x33";
 /// Text is converted in slices, so that each invalid character costs little.
 const SLICE_BYTES: usize = 4 << 10;
 
-/// Returns the text after any mark, and the object's encoding. UTF-16 has become UTF-8.
+/// Refuses content that is no text. Returns the text after any mark, and the object's encoding. UTF-16 has become UTF-8.
 pub fn drop_byte_order_mark(mut chunks: Chunks, plan: &ReadPlan) -> Result<(Chunks, FileEncoding)> {
     let mut head = Bytes::new();
-    while head.len() < GB18030_MARK.len()
+    while head.len() < HEAD_BYTES
         && let Some(chunk) = chunks.next().transpose()?
     {
         head = if head.is_empty() {
@@ -31,6 +31,7 @@ pub fn drop_byte_order_mark(mut chunks: Chunks, plan: &ReadPlan) -> Result<(Chun
             [head, chunk].concat().into()
         };
     }
+    require_text(&head, plan.table.format)?;
     let declared = match plan.table.text.encoding {
         None | Some(FileEncoding::Postgres(Encoding::SQL_ASCII)) => {
             FileEncoding::Postgres(plan.charsets.database())
@@ -38,7 +39,6 @@ pub fn drop_byte_order_mark(mut chunks: Chunks, plan: &ReadPlan) -> Result<(Chun
         Some(encoding) => encoding,
     };
     let (unicode, mark) = match encoding_rs::Encoding::for_bom(&head) {
-        _ if head.starts_with(UTF32_LE_MARK) => (None, 0),
         Some((unicode, mark)) => (Some(unicode), mark),
         None if declared == FileEncoding::Postgres(GB18030) && head.starts_with(GB18030_MARK) => {
             (None, GB18030_MARK.len())

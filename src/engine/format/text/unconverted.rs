@@ -32,12 +32,10 @@ impl Charsets for Retargeted {
 impl ReadPlan {
     /// A plan under which a `TextInput` gives text in `encoding`. It converts no column.
     pub fn split_in(&self, encoding: Encoding) -> Self {
-        Self {
-            table: self.table.clone(),
-            charsets: Arc::new(Retargeted(self.charsets.clone(), encoding)),
-            targets: Vec::new(),
-            max_record_size: self.max_record_size,
-        }
+        self.variant(
+            Arc::new(Retargeted(self.charsets.clone(), encoding)),
+            Vec::new(),
+        )
     }
 }
 
@@ -82,7 +80,7 @@ impl Origin for UnconvertedOrigin {
         }
     }
 
-    fn foreign_content(&self) -> Option<&str> {
+    fn foreign_content(&self) -> Option<String> {
         self.records.foreign_content()
     }
 

@@ -16,6 +16,7 @@ pub struct RowsBuilder<'a> {
     columns: Vec<Cells>,
     shared: Shared,
     faults: BTreeMap<usize, Fault>,
+    absent: Vec<usize>,
 }
 
 impl<'a> RowsBuilder<'a> {
@@ -33,6 +34,7 @@ impl<'a> RowsBuilder<'a> {
             columns: targets.iter().map(cells).collect(),
             shared: Shared::default(),
             faults: BTreeMap::new(),
+            absent: Vec::new(),
         }
     }
 
@@ -47,6 +49,11 @@ impl<'a> RowsBuilder<'a> {
     pub fn fail_row(&mut self, row: usize, column: Option<usize>, error: Error) {
         self.shared.flags[row] |= IS_BAD;
         self.faults.entry(row).or_insert(Fault { column, error });
+    }
+
+    /// For [`Rows::absent`].
+    pub fn note_absent(&mut self, column: usize) {
+        self.absent.push(column);
     }
 
     /// The writer of a column's next cells, if it is converted.
@@ -82,6 +89,7 @@ impl<'a> RowsBuilder<'a> {
             converted,
             shared: self.shared,
             faults: self.faults,
+            absent: self.absent,
             selected,
         }
     }

@@ -1,5 +1,6 @@
 //! Turns one column's values into cells.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::mem;
 use std::sync::Arc;
@@ -8,10 +9,11 @@ use super::arena::MAX_VARLENA_BYTES;
 use super::numeric::{self, Small};
 use super::rows::{Cells, HAS_DEFERRED, IS_BAD, Shared, UNWANTED};
 use super::{Decimal, Kind, Scalar, Sieve, Test, Zone, calendar, scalars};
-use crate::definition::{Column, ColumnType, Encoding};
+use crate::definition::{Column, ColumnType, Encoding, TableDefinition};
 use crate::value::charset::Charsets;
-use crate::value::spelling::Spelling;
-use crate::{Error, SqlState};
+use crate::value::spelling::{Spelling, reorder};
+use crate::value::strict;
+use crate::{Error, Result, SqlState};
 
 /// Wider padding is left to the backend, which makes one row of it at a time.
 const MAX_PADDING: usize = 64;
@@ -22,8 +24,29 @@ pub struct Target {
     pub tests: Vec<Test>,
     pub sieve: Sieve,
     pub spelling: Option<Spelling>,
+    pub is_strict: bool,
     pub charsets: Arc<dyn Charsets>,
     pub zone: Arc<Zone>,
+}
+
+impl Target {
+    pub fn new(
+        table: &TableDefinition,
+        column: &Column,
+        tests: Vec<Test>,
+        charsets: &Arc<dyn Charsets>,
+        zone: &Arc<Zone>,
+    ) -> Result<Self> {
+        Ok(Self {
+            column: column.clone(),
+            sieve: Sieve::new(&tests, &column.ty),
+            tests,
+            spelling: Spelling::of(column, table, &**charsets)?,
+            is_strict: table.strict,
+            charsets: charsets.clone(),
+            zone: zone.clone(),
+        })
+    }
 }
 
 /// Each `push` adds exactly one cell, for the next row that has none.
@@ -116,9 +139,35 @@ impl<'a> CellWriter<'a> {
     /// `ty` is the column's, as a constant where the caller knows it.
     #[inline(always)]
     fn push_as(&mut self, ty: &ColumnType, text: &[u8]) {
-        if self.push_plain(ty, text).is_none() {
-            self.defer(text);
+        if self.target.is_strict && strict::may_alter(ty, text) && self.refuse_alteration(text) {
+            return;
         }
+        if self.push_plain(ty, text).is_none() {
+            self.push_odd(text);
+        }
+    }
+
+    /// Says whether it has pushed the cell.
+    #[inline(never)]
+    fn refuse_alteration(&mut self, text: &[u8]) -> bool {
+        let shown = match str::from_utf8(text) {
+            Ok(ascii) if text.is_ascii() => Cow::Borrowed(ascii),
+            _ => Cow::Owned(self.target.charsets.display(text)),
+        };
+        let refusal = strict::refusal(&self.target.column.ty, &shown);
+        refusal.map(|error| self.push_bad(error)).is_some()
+    }
+
+    #[inline(never)]
+    fn push_odd(&mut self, text: &[u8]) {
+        let column = &self.target.column;
+        if let Some(order) = column.options.date_order.filter(|_| column.ty.has_day()) {
+            let mut plain = Vec::with_capacity(text.len() + "20".len());
+            if reorder(text, order, &mut plain) && self.push_plain(&column.ty, &plain).is_some() {
+                return;
+            }
+        }
+        self.defer(text);
     }
 
     #[inline(always)]
@@ -282,9 +331,7 @@ impl<'a> CellWriter<'a> {
 
     #[cold]
     fn refuse_null(&mut self) {
-        let name = &self.target.column.name;
-        let message = format!("null value in column \"{name}\" violates not-null constraint");
-        self.push_bad(Error::new(SqlState::NOT_NULL_VIOLATION, message));
+        self.push_bad(Error::null_in(&self.target.column.name));
     }
 
     /// Makes a bad row. The message should show the value. Only a row's first error is kept.
@@ -297,7 +344,6 @@ impl<'a> CellWriter<'a> {
         self.shared.errors.push(error);
     }
 
-    #[inline(never)]
     fn defer(&mut self, text: &[u8]) {
         self.push(Kind::Deferred, self.shared.texts.len(), HAS_DEFERRED);
         self.shared.texts.extend_from_slice(text);

@@ -67,6 +67,7 @@ pub struct Rows {
     pub(super) converted: Vec<usize>,
     pub(super) shared: Shared,
     pub(super) faults: BTreeMap<usize, Fault>,
+    pub(super) absent: Vec<usize>,
     pub(super) selected: Vec<u32>,
 }
 
@@ -97,6 +98,11 @@ impl Rows {
     pub fn selected_row(&self, place: usize) -> (&[usize], &[Kind]) {
         let cells = place * self.converted.len()..(place + 1) * self.converted.len();
         (&self.cells.values[cells.clone()], &self.cells.kinds[cells])
+    }
+
+    /// In a format whose records each name their fields: the columns that none of these names.
+    pub fn absent(&self) -> &[usize] {
+        &self.absent
     }
 
     pub fn fault(&self, row: usize) -> Option<&Fault> {

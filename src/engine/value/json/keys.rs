@@ -1,138 +1,182 @@
-//! Matches an object's keys with wanted names: exactly, or else ignoring case.
+//! Picks an object's values by wanted names, remembering how the last object's keys bound.
 
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 
+use serde::Deserializer as _;
+use serde_json::Deserializer;
+use serde_json::de::StrRead;
+
+use super::Members;
+
+use crate::definition::{Binding, Candidates, Matcher};
 use crate::{Error, Result, SqlState};
 
-/// Bounds on the keys that are remembered from the last object.
-const MAX_RECENT_KEYS: usize = 4096;
-const MAX_RECENT_KEY_BYTES: usize = 256;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum KeyMatch {
-    None,
-    /// The number of the name.
-    Exact(usize),
-    /// The number of a group of names, for `Keys::fill`.
-    OtherCase(usize),
-}
+/// Bounds on the keys that are remembered.
+const MAX_KNOWN_KEYS: usize = 4096;
+const MAX_KNOWN_KEY_BYTES: usize = 256;
 
 /// The value that an object has for a name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Slot<'a> {
     #[default]
     Missing,
-    Exact(&'a str),
-    OtherCase(&'a str),
-    /// Several keys have the name in another case, and none has it exactly.
+    Found(&'a str),
+    /// Several keys are other spellings of the name.
     Ambiguous,
 }
 
 impl<'a> Slot<'a> {
-    pub(super) fn offer_other_case(&mut self, value: &'a str) {
-        *self = match *self {
-            Self::Missing => Self::OtherCase(value),
-            Self::OtherCase(_) => Self::Ambiguous,
-            settled => settled,
-        };
-    }
-
     #[inline]
     pub fn value(self, name: &str) -> Result<Option<&'a str>> {
         match self {
             Self::Missing => Ok(None),
-            Self::Exact(value) | Self::OtherCase(value) => Ok(Some(value)),
+            Self::Found(value) => Ok(Some(value)),
             Self::Ambiguous => Err(Error::new(
                 SqlState::AMBIGUOUS_COLUMN,
-                format!("several keys match \"{name}\" when case is ignored"),
+                format!(
+                    "several keys match \"{name}\" when case, spaces, \"_\" and \"-\" are ignored"
+                ),
             )
             .with_hint("Give the exact key in the column option name or path.")),
         }
     }
 }
 
-#[derive(Clone, Default)]
-pub struct Keys {
-    exact: HashMap<Vec<u8>, usize>,
-    /// For each name in lower case, its place in `groups`.
-    folded: HashMap<String, usize>,
-    /// The numbers of names that differ only in case.
-    groups: Vec<Vec<usize>>,
-}
-
-/// The keys of the last object, by position. The next mostly has the same, which saves a look-up.
+/// Reads one object after another for the same names. The next mostly has the keys of the last,
+/// and is then bound without a look-up.
 #[derive(Default)]
-pub struct RecentKeys {
-    keys: Vec<(Vec<u8>, KeyMatch)>,
-    folded: String,
+pub struct Keys<'a> {
+    /// The keys that were last seen at each position.
+    recent: Vec<(Vec<u8>, Candidates)>,
+    known: HashMap<Vec<u8>, Candidates>,
+    /// Of the current object.
+    count: usize,
+    /// Of its members that a name may want.
+    fields: Vec<Candidates>,
+    values: Vec<&'a str>,
+    /// Of `fields`, unless they have changed.
+    bindings: Option<Vec<Binding>>,
 }
 
-impl Keys {
-    /// Returns the name's number, which is `number` unless the name is already known.
-    pub fn add(&mut self, name: &str, number: usize) -> usize {
-        *self.exact.entry(name.into()).or_insert_with(|| {
-            let group = *self.folded.entry(fold(name).collect()).or_insert_with(|| {
-                self.groups.push(Vec::new());
-                self.groups.len() - 1
-            });
-            self.groups[group].push(number);
-            number
+impl<'a> Keys<'a> {
+    /// Forgets the last object's members.
+    #[inline]
+    pub fn begin(&mut self) {
+        self.count = 0;
+        self.values.clear();
+    }
+
+    /// Reads the object that `parser` is at.
+    #[inline]
+    pub fn read(
+        &mut self,
+        names: &Matcher,
+        parser: &mut Deserializer<StrRead<'a>>,
+    ) -> serde_json::Result<()> {
+        self.begin();
+        let keys = RefCell::new(self);
+        parser.deserialize_map(Members {
+            key: |key: &[u8]| keys.borrow_mut().add_key(names, key),
+            value: |is_wanted, value| {
+                if is_wanted {
+                    keys.borrow_mut().values.push(value);
+                }
+            },
         })
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.exact.is_empty()
-    }
-
-    /// `position` counts the object's keys from 0.
+    /// Says whether the key's value may be wanted.
     #[inline]
-    pub fn find(&self, key: &[u8], position: usize, recent: &mut RecentKeys) -> KeyMatch {
-        match recent.keys.get(position) {
-            Some((last, found)) if last == key => *found,
-            _ => self.look_up(key, position, recent),
+    fn add_key(&mut self, names: &Matcher, key: &[u8]) -> bool {
+        let candidates = match self.recent.get(self.count) {
+            Some((last, candidates)) if last == key => *candidates,
+            _ => self.look_up(names, key),
+        };
+        self.count += 1;
+        if candidates == Candidates::default() {
+            return false;
         }
+        if self.fields.get(self.values.len()) != Some(&candidates) {
+            self.fields.truncate(self.values.len());
+            self.fields.push(candidates);
+            self.bindings = None;
+        }
+        true
     }
 
-    fn look_up(&self, key: &[u8], position: usize, recent: &mut RecentKeys) -> KeyMatch {
-        let found = self
-            .exact
-            .get(key)
-            .map(|&number| KeyMatch::Exact(number))
-            .or_else(|| {
-                recent.folded.clear();
-                recent.folded.extend(fold(str::from_utf8(key).ok()?));
-                self.folded
-                    .get(&recent.folded)
-                    .map(|&group| KeyMatch::OtherCase(group))
-            });
-        let found = found.unwrap_or(KeyMatch::None);
-        if key.len() <= MAX_RECENT_KEY_BYTES {
-            if let Some(entry) = recent.keys.get_mut(position) {
-                key.clone_into(&mut entry.0);
-                entry.1 = found;
-            } else if position < MAX_RECENT_KEYS {
-                recent.keys.push((key.to_vec(), found));
+    fn look_up(&mut self, names: &Matcher, key: &[u8]) -> Candidates {
+        let match_anew = || {
+            str::from_utf8(key).map_or_else(|_| Candidates::default(), |key| names.candidates(key))
+        };
+        if key.len() > MAX_KNOWN_KEY_BYTES {
+            return match_anew();
+        }
+        let candidates = self.known.get(key).copied().unwrap_or_else(|| {
+            let candidates = match_anew();
+            if self.known.len() < MAX_KNOWN_KEYS {
+                self.known.insert(key.to_vec(), candidates);
+            }
+            candidates
+        });
+        if let Some(entry) = self.recent.get_mut(self.count) {
+            key.clone_into(&mut entry.0);
+            entry.1 = candidates;
+        } else if self.count == self.recent.len() && self.count < MAX_KNOWN_KEYS {
+            self.recent.push((key.to_vec(), candidates));
+        }
+        candidates
+    }
+
+    /// After the object's last member: a slot for each name. Of equal keys the last counts, as in
+    /// `jsonb`.
+    #[inline]
+    pub fn slots(&mut self, names: &Matcher) -> impl Iterator<Item = Slot<'a>> {
+        if self.fields.len() > self.values.len() {
+            self.fields.truncate(self.values.len());
+            self.bindings = None;
+        }
+        let bindings = (self.bindings).get_or_insert_with(|| names.resolve(&self.fields));
+        bindings.iter().map(|binding| match *binding {
+            Binding::Missing => Slot::Missing,
+            Binding::Field(field) | Binding::Repeated(field) => Slot::Found(self.values[field]),
+            Binding::Ambiguous => Slot::Ambiguous,
+        })
+    }
+
+    /// Whether the object has keys, of which no name wants any.
+    #[inline]
+    pub fn are_all_strangers(&self) -> bool {
+        self.count > 0 && self.values.is_empty()
+    }
+
+    /// After [`Self::slots`]: whether a key may be left that no name has taken.
+    pub fn may_have_spare(&self) -> bool {
+        let mut is_taken = vec![false; self.values.len()];
+        for binding in self.bindings.iter().flatten() {
+            if let Binding::Field(field) = *binding {
+                is_taken[field] = true;
             }
         }
-        found
-    }
-
-    /// Gives a member's value to the names that its key matches. Of equal keys the last counts,
-    /// as in `jsonb`.
-    #[inline]
-    pub fn fill<'a>(&self, found: KeyMatch, value: &'a str, slots: &mut [Slot<'a>]) {
-        match found {
-            KeyMatch::None => {}
-            KeyMatch::Exact(number) => slots[number] = Slot::Exact(value),
-            KeyMatch::OtherCase(group) => {
-                for &number in &self.groups[group] {
-                    slots[number].offer_other_case(value);
-                }
-            }
-        }
+        self.count == 0 || self.values.len() < self.count || is_taken.contains(&false)
     }
 }
 
-pub(super) fn fold(name: &str) -> impl Iterator<Item = char> {
-    name.chars().flat_map(char::to_lowercase)
+/// The keys of `object` that no name takes.
+pub fn spare_keys(names: &Matcher, object: &str) -> Vec<String> {
+    let mut keys = Vec::new();
+    let members = Members {
+        key: |key: &[u8]| keys.push(String::from_utf8_lossy(key).into_owned()),
+        value: |(), _| {},
+    };
+    members.of(object).expect("the object has been checked");
+    let bindings = names.bind(keys.iter().map(String::as_str));
+    let taken: HashSet<String> = (bindings.iter())
+        .filter_map(|binding| match *binding {
+            Binding::Field(field) | Binding::Repeated(field) => Some(keys[field].clone()),
+            Binding::Missing | Binding::Ambiguous => None,
+        })
+        .collect();
+    keys.retain(|key| !taken.contains(key));
+    keys
 }

@@ -1,31 +1,131 @@
 //! Writes JSON arrays and objects as PostgreSQL's array and composite literals.
 
-use super::keys::fold;
-use super::{Elements, Members, Slot, replace_illegal_escapes, unescape};
-use crate::definition::ColumnType;
+use std::collections::HashMap;
+
+use serde_json::Deserializer;
+
+use super::{Elements, Keys, Slot, replace_illegal_escapes, spare_keys, unescape};
+use crate::definition::{ColumnType, Matcher, TableDefinition};
 use crate::value::literal::{Array, Flaw, holds_lists, quote};
+use crate::value::strict;
 use crate::{Error, Result, SqlState};
 
-/// Appends the text that `ty` reads as `json`, which is not `null`. `replaces` is as for `unescape`.
-pub fn literal(json: &str, ty: &ColumnType, replaces: bool, out: &mut Vec<u8>) -> Result<()> {
-    let mut buffer = String::new();
-    let text = match (ty, json.as_bytes()[0]) {
-        (ColumnType::Json | ColumnType::Jsonb, _) if replaces => {
-            replace_illegal_escapes(json, &mut buffer)
+type Fields = [(String, ColumnType)];
+
+/// Writes the values of one column.
+pub struct Literals<'a> {
+    /// As for `unescape`.
+    pub replaces: bool,
+    is_strict: bool,
+    /// For each composite type within the column's, by the address of its fields.
+    composites: HashMap<*const Fields, (Matcher, Keys<'a>)>,
+}
+
+impl<'a> Literals<'a> {
+    pub fn new(table: &TableDefinition) -> Self {
+        Self {
+            replaces: table.text.compatible_illegal_chars,
+            is_strict: table.strict,
+            composites: HashMap::new(),
         }
-        (ColumnType::Json | ColumnType::Jsonb, _) => json,
-        (_, b'"') => unescape(json, replaces, &mut buffer)?,
-        (ColumnType::Array { element, delimiter }, b'[') => {
-            return dimension(json, element, replaces, &mut Array::new(out, *delimiter));
+    }
+
+    /// Appends the text that `ty` reads as `json`, which is not `null`.
+    pub fn write(&mut self, json: &'a str, ty: &ColumnType, out: &mut Vec<u8>) -> Result<()> {
+        let mut buffer = String::new();
+        let text = match (ty, json.as_bytes()[0]) {
+            (ColumnType::Json | ColumnType::Jsonb, _) if self.replaces => {
+                replace_illegal_escapes(json, &mut buffer)
+            }
+            (ColumnType::Json | ColumnType::Jsonb, _) => json,
+            (_, b'"') => unescape(json, self.replaces, &mut buffer)?,
+            (ColumnType::Array { element, delimiter }, b'[') => {
+                return self.dimension(json, element, &mut Array::new(out, *delimiter));
+            }
+            (ColumnType::Composite(fields), b'{') => return self.composite(json, fields, out),
+            (ColumnType::Array { .. }, _) => return Err(misfit("expected a JSON array", json)),
+            (ColumnType::Composite(_), _) => return Err(misfit("expected a JSON object", json)),
+            _ if ty.is_integer() => whole_number(json),
+            _ => json,
+        };
+        if self.is_strict
+            && let Some(error) = strict::refusal(ty, text)
+        {
+            return Err(error);
         }
-        (ColumnType::Composite(fields), b'{') => return composite(json, fields, replaces, out),
-        (ColumnType::Array { .. }, _) => return Err(misfit("expected a JSON array", json)),
-        (ColumnType::Composite(_), _) => return Err(misfit("expected a JSON object", json)),
-        _ if ty.is_integer() => whole_number(json),
-        _ => json,
-    };
-    out.extend_from_slice(text.as_bytes());
-    Ok(())
+        out.extend_from_slice(text.as_bytes());
+        Ok(())
+    }
+
+    /// Appends an element or a field.
+    fn quoted(&mut self, json: &'a str, ty: &ColumnType, out: &mut Vec<u8>) -> Result<()> {
+        let start = out.len();
+        self.write(json, ty, out)?;
+        quote(out, start).map_err(flawed(json))
+    }
+
+    fn dimension(&mut self, json: &'a str, ty: &ColumnType, array: &mut Array) -> Result<()> {
+        array.open().map_err(flawed(json))?;
+        let mut write = |element: &'a str| {
+            if element.starts_with('[') && !holds_lists(ty) {
+                return self.dimension(element, ty, array);
+            }
+            let out = array.element().map_err(flawed(json))?;
+            if element == "null" {
+                out.extend_from_slice(b"NULL");
+                return Ok(());
+            }
+            self.quoted(element, ty, out)
+        };
+        let mut written = Ok(());
+        let walked = Elements(|element| {
+            if written.is_ok() {
+                written = write(element);
+            }
+        })
+        .of(json);
+        walked.map_err(|_| misfit("expected a JSON array", json))?;
+        written?;
+        array.close().map_err(flawed(json))
+    }
+
+    fn composite(&mut self, json: &'a str, fields: &Fields, out: &mut Vec<u8>) -> Result<()> {
+        let slots = self.pick(json, fields)?;
+        out.push(b'(');
+        for (number, ((name, ty), slot)) in fields.iter().zip(slots).enumerate() {
+            out.extend((number > 0).then_some(b','));
+            if let Some(value) = slot.value(name)?.filter(|&value| value != "null") {
+                self.quoted(value, ty, out)?;
+            }
+        }
+        out.push(b')');
+        Ok(())
+    }
+
+    fn pick(&mut self, json: &'a str, fields: &Fields) -> Result<Vec<Slot<'a>>> {
+        let (names, keys) = self.composites.entry(fields).or_insert_with(|| {
+            (
+                Matcher::new(fields.iter().map(|(name, _)| name.as_str())),
+                Keys::default(),
+            )
+        });
+        (keys.read(names, &mut Deserializer::from_str(json)))
+            .map_err(|_| misfit("expected a JSON object", json))?;
+        if keys.are_all_strangers() {
+            return Err(misfit(
+                "no field of the composite type has a key in the JSON object",
+                json,
+            ));
+        }
+        let slots = keys.slots(names).collect();
+        if self.is_strict && keys.may_have_spare() && !spare_keys(names, json).is_empty() {
+            return Err(misfit(
+                "the JSON object has a key that the composite type lacks",
+                json,
+            ));
+        }
+        Ok(slots)
+    }
 }
 
 /// `7` for `7.0`, which is how programs with one type of number may write it.
@@ -52,72 +152,4 @@ fn flawed(json: &str) -> impl Fn(Flaw) -> Error {
         };
         misfit(message, json)
     }
-}
-
-/// Appends an element or a field.
-fn quoted(json: &str, ty: &ColumnType, replaces: bool, out: &mut Vec<u8>) -> Result<()> {
-    let start = out.len();
-    literal(json, ty, replaces, out)?;
-    quote(out, start).map_err(flawed(json))
-}
-
-fn dimension(json: &str, ty: &ColumnType, replaces: bool, array: &mut Array) -> Result<()> {
-    array.open().map_err(flawed(json))?;
-    let mut write = |element: &str| {
-        if element.starts_with('[') && !holds_lists(ty) {
-            return dimension(element, ty, replaces, array);
-        }
-        let out = array.element().map_err(flawed(json))?;
-        if element == "null" {
-            out.extend_from_slice(b"NULL");
-            return Ok(());
-        }
-        quoted(element, ty, replaces, out)
-    };
-    let mut written = Ok(());
-    let walked = Elements(|element| {
-        if written.is_ok() {
-            written = write(element);
-        }
-    })
-    .of(json);
-    walked.map_err(|_| misfit("expected a JSON array", json))?;
-    written?;
-    array.close().map_err(flawed(json))
-}
-
-fn composite(
-    json: &str,
-    fields: &[(String, ColumnType)],
-    replaces: bool,
-    out: &mut Vec<u8>,
-) -> Result<()> {
-    let mut slots = vec![Slot::Missing; fields.len()];
-    let names = || fields.iter().map(|(name, _)| name.as_str());
-    let members = Members {
-        key: |key: &[u8]| {
-            let key = str::from_utf8(key).ok()?;
-            let exact = names()
-                .position(|name| name == key)
-                .map(|number| (number, true));
-            exact.or_else(|| Some((names().position(|name| fold(name).eq(fold(key)))?, false)))
-        },
-        value: |found: Option<(usize, bool)>, value| match found {
-            Some((number, true)) => slots[number] = Slot::Exact(value),
-            Some((number, false)) => slots[number].offer_other_case(value),
-            None => {}
-        },
-    };
-    members
-        .of(json)
-        .map_err(|_| misfit("expected a JSON object", json))?;
-    out.push(b'(');
-    for (number, ((name, ty), slot)) in fields.iter().zip(slots).enumerate() {
-        out.extend((number > 0).then_some(b','));
-        if let Some(value) = slot.value(name)?.filter(|&value| value != "null") {
-            quoted(value, ty, replaces, out)?;
-        }
-    }
-    out.push(b')');
-    Ok(())
 }

@@ -7,7 +7,7 @@ mod literal;
 mod string;
 mod walk;
 
-pub use keys::{Keys, RecentKeys, Slot};
-pub use literal::{literal, whole_number};
+pub use keys::{Keys, Slot, spare_keys};
+pub use literal::{Literals, whole_number};
 pub use string::{replace_illegal_escapes, unescape};
 pub use walk::{Elements, Members};

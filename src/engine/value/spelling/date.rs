@@ -47,6 +47,8 @@ enum Step {
 pub struct DateSpelling {
     template: DateTemplate,
     steps: Vec<Step>,
+    /// A date's time of day is not dropped, so that `strict` sees it.
+    pub keeps_time: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -115,6 +117,7 @@ impl DateSpelling {
         Ok(Self {
             steps: items.iter().enumerate().map(step).collect::<Result<_>>()?,
             template: template.clone(),
+            keeps_time: false,
         })
     }
 
@@ -128,7 +131,8 @@ impl DateSpelling {
             print::<2>(b"-", month, plain);
             print::<2>(b"-", day, plain);
         }
-        if kind == TemplateKind::Date {
+        let is_midnight = (hour, parts.minute, parts.second, parts.micros) == (0, 0, 0, 0);
+        if kind == TemplateKind::Date && (is_midnight || !self.keeps_time) {
             return Ok(());
         }
         print::<2>(

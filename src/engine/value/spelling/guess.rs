@@ -117,21 +117,6 @@ fn with_time(date: &str, kind: TemplateKind, value: &str) -> Option<DateTemplate
         .find_map(|template| fit(&template, kind, value))
 }
 
-/// Whether `value` starts with two different numbers that could each be a month, as `01/02/2024` does.
-pub fn has_ambiguous_day(value: &[u8]) -> bool {
-    let mut parts = value.trim_ascii_start().split(|byte| b"/.-".contains(byte));
-    let mut month = || {
-        let digits = str::from_utf8(parts.next()?).ok()?.trim();
-        digits
-            .parse::<u8>()
-            .ok()
-            .filter(|number| digits.len() <= 2 && (1..=12).contains(number))
-    };
-    month()
-        .zip(month())
-        .is_some_and(|(first, second)| first != second)
-}
-
 /// A hint that gives the template for a value of a date or time column.
 pub fn date_advice(value: &str, ty: &ColumnType) -> Option<String> {
     let (option, kind) = match ty {
@@ -147,10 +132,15 @@ pub fn date_advice(value: &str, ty: &ColumnType) -> Option<String> {
         .iter()
         .map(|one| format!("'{}'", one.text))
         .collect();
+    let order = match templates.first().and_then(|only| only.text.get(..5)) {
+        Some("DD/MM" | "DD.MM" | "DD-MM") => " Or set date_order 'DMY', there or on the server.",
+        Some("MM/DD" | "MM.DD" | "MM-DD") => " Or set date_order 'MDY', there or on the server.",
+        _ => "",
+    };
     match quoted.as_slice() {
         [] => None,
         [only] => Some(format!(
-            "Set the option {option} {only} on the table or the column."
+            "Set the option {option} {only} on the table or the column.{order}"
         )),
         several => Some(format!(
             "Set the option {option} on the table or the column: {}, whichever the file means.",

@@ -3,10 +3,12 @@
 mod date;
 mod guess;
 mod number;
+mod order;
 
-pub use guess::{date_advice, fitting_templates, has_ambiguous_day, number_advice};
+pub use guess::{date_advice, fitting_templates, number_advice};
+pub use order::{Evidence, order_evidence, reorder};
 
-use crate::definition::{Column, ColumnType, DateTemplate, TextOptions};
+use crate::definition::{Column, ColumnType, DateTemplate, TableDefinition};
 use crate::value::charset::Charsets;
 use crate::{Error, Result, SqlState};
 use date::DateSpelling;
@@ -26,7 +28,7 @@ impl Spelling {
     /// `None` if the column's fields are spelled as PostgreSQL spells them.
     pub fn of(
         column: &Column,
-        options: &TextOptions,
+        table: &TableDefinition,
         charsets: &dyn Charsets,
     ) -> Result<Option<Self>> {
         if let Some(template) = &column.options.date_template {
@@ -39,8 +41,11 @@ impl Spelling {
                     "Declare the column as timestamptz, or give it a timestamp_format of its own.",
                 ));
             }
-            return Self::date(template, charsets).map(Some);
+            let mut date = DateSpelling::new(template, charsets)?;
+            date.keeps_time = table.strict;
+            return Ok(Some(Self(Rules::Date(date))));
         }
+        let options = &table.text;
         let (decimal, thousands) = (options.decimal_separator, options.thousands_separator);
         if !column.ty.is_number() || (decimal.is_none() && thousands.is_none()) {
             return Ok(None);

@@ -54,7 +54,7 @@ fn conditions_never_change_an_answer() {
             "t",
             &format!("id int, v {ty}"),
             "a.csv",
-            "format 'csv', reject_limit 'unlimited'",
+            "format 'csv', reject_limit 'unlimited', date_order 'MDY'",
         );
         t.notices();
         t.run("CREATE TABLE local AS TABLE t");

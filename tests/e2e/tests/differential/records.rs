@@ -28,11 +28,13 @@ fn compare(options: &str, copy_options: &str, delimiter: &str, field: impl Fn(&m
     assert_eq!(t.value("SELECT count(*) FROM t"), "3000");
 }
 
-fn csv_field(rng: &mut Rng, inside: &[&str]) -> String {
+/// Only with `strays` may text follow a closing quote.
+fn csv_field(rng: &mut Rng, inside: &[&str], strays: bool) -> String {
     let plain = ["a", "é", " ", "NA", "\\", "0123456789"];
     match rng.u8(..8) {
         0..4 => pieces(rng, &plain),
         4..7 => format!("\"{}\"", pieces(rng, inside)),
+        _ if !strays => format!(" \"{}\" ", pieces(rng, inside)),
         _ => format!(
             "{}\"{}\"{}\"\"",
             pieces(rng, &[" "]),
@@ -46,13 +48,13 @@ fn csv_field(rng: &mut Rng, inside: &[&str]) -> String {
 fn csv() {
     let inside = ["a", ",", "\n", "\r\n", "\r", "\"\"", "\\", " ", "NA"];
     compare("format 'csv'", "FORMAT csv", ",", |rng| {
-        csv_field(rng, &inside)
+        csv_field(rng, &inside, false)
     });
     compare(
-        "format 'csv', null 'NA', force_null 'a, b', force_not_null 'b, c'",
+        "format 'csv', stray_quotes 'drop', null 'NA', force_null 'a, b', force_not_null 'b, c'",
         "FORMAT csv, NULL 'NA', FORCE_NULL (a, b), FORCE_NOT_NULL (b, c)",
         ",",
-        |rng| csv_field(rng, &inside),
+        |rng| csv_field(rng, &inside, true),
     );
 }
 
@@ -63,7 +65,13 @@ fn csv_with_an_escape() {
         r"format 'csv', delimiter ';', escape '\'",
         r"FORMAT csv, DELIMITER ';', ESCAPE '\'",
     );
-    compare(options, copy_options, ";", |rng| csv_field(rng, &inside));
+    compare(options, copy_options, ";", |rng| {
+        csv_field(rng, &inside[..6], false)
+    });
+    let dropping = format!("{options}, stray_quotes 'drop'");
+    compare(&dropping, copy_options, ";", |rng| {
+        csv_field(rng, &inside, true)
+    });
 }
 
 #[test]

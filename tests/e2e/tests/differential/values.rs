@@ -19,8 +19,11 @@ fn compare(t: &Fixture, types: &[&str]) {
             content += &record;
         }
         t.put("a.csv", &content);
-        let options = "format 'csv', reject_limit 'unlimited', log_into 'refused'";
-        t.table("t", &format!("line int, v {ty}"), "a.csv", options);
+        let order = t.value("SELECT right(current_setting('DateStyle'), 3)");
+        let options = format!(
+            "format 'csv', reject_limit 'unlimited', log_into 'refused', date_order '{order}'"
+        );
+        t.table("t", &format!("line int, v {ty}"), "a.csv", &options);
         // `*=` compares the bytes, so that a numeric with a spare digit group would show.
         let differences = t.lines(
             "SELECT line, t.v, o.v FROM t FULL JOIN oracle o USING (line)

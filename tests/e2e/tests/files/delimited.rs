@@ -7,14 +7,12 @@ use crate::shape;
 const COLUMNS: &str = "id int, v text";
 
 #[test]
-fn a_header_is_skipped_matched_or_warned_about() {
+fn a_header_is_skipped_or_matched() {
     let t = Fixture::new();
     let skipped = shape(&t, "a text, b text", "format 'csv', header 'true'");
     assert_eq!(skipped.read("x,y\n1,2\n"), ["1|2"]);
     assert_eq!(skipped.read("a,b"), [""; 0]);
     assert_eq!(t.notices(), []);
-    assert_eq!(skipped.read("B,A\n1,2\n"), ["1|2"]);
-    t.notice("another order").has("by_name");
 
     let matched = shape(
         &t,
@@ -208,9 +206,14 @@ fn other_line_breaks_than_eol_never_join_rows_in_silence() {
 #[test]
 fn a_warning_is_not_repeated_by_rescans() {
     let t = Fixture::new();
-    let name = shape(&t, "a int, b int", "format 'csv', header 'true'").table("", "b,a\n1,2\n");
+    let name = shape(
+        &t,
+        "a int, b int",
+        "format 'csv', header 'by_name', fill_missing_fields 'true'",
+    )
+    .table("", "a\n1\n");
     let query =
         format!("SELECT (SELECT count(*) FROM {name} WHERE a = n) FROM generate_series(1, 3) n");
     assert_eq!(t.lines(&query), ["1", "0", "0"]);
-    t.notice("another order");
+    t.notice("no column \"b\"");
 }

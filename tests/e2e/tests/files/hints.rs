@@ -69,7 +69,7 @@ fn another_delimiter_or_format() {
         &t,
         "format 'csv'",
         "1,2024-01-31,1234.5,\n",
-        &["ignore_extra_data 'true'"],
+        &["trailing_delimiter 'true'"],
     );
     let record = r#"{"id":1,"day":"2024-01-31","total":1234.5}"#;
     for content in [

@@ -106,15 +106,52 @@ fn a_missing_key_is_a_bad_row_on_request() {
 }
 
 #[test]
-fn a_first_record_that_fills_no_column_draws_a_warning() {
+fn a_record_that_fills_no_column_is_a_bad_row() {
     let t = Fixture::new();
-    assert_eq!(
-        shape(&t, "id int", JSON).read(r#"{"data":[{"id":1}]}"#),
-        ["NULL"]
-    );
-    t.notice("no column has a key").has("{\"data\"").has("path");
-    assert_eq!(shape(&t, "id int", JSON).read(r#"{"id":null}"#), ["NULL"]);
+    let table = shape(&t, "id int, name text OPTIONS (path 'user.name')", JSON);
+    let wrapped = table.error(r#"{"data":[{"id":1}]}"#);
+    wrapped
+        .has("no column has a key")
+        .has("{\"data\"")
+        .has("path");
+    let content =
+        "{\"id\":null}\n{}\n{\"other\":1}\n{\"user\":null}\n{\"user\":{\"name\":\"a\"}}\n";
+    let (good, bad) = table.sift("rownum", content);
+    assert_eq!(good, ["NULL|NULL", "NULL|NULL", "NULL|NULL", "NULL|a"]);
+    assert_eq!(bad, ["3"]);
+    t.run("CREATE TYPE point2 AS (x int, y int)");
+    shape(&t, "p point2", JSON)
+        .error(r#"{"p":{"lat":1}}"#)
+        .has("no field of the composite type");
+}
+
+#[test]
+fn a_column_that_no_record_of_the_scan_names_draws_a_warning() {
+    let t = Fixture::new();
+    t.put("in/1", "{\"id\":1}\n");
+    t.put("in/2", "{\"id\":2,\"late\":null}\n");
+    t.table("t", "id int, late int, never int", "in/", JSON);
+    assert_eq!(t.lines("TABLE t LIMIT 1"), ["1|NULL|NULL"]);
     assert_eq!(t.notices(), []);
+    assert_eq!(t.lines("TABLE t").len(), 2);
+    let notices = t.notices();
+    assert_eq!(notices.len(), 1);
+    notices[0].has("WARNING").has("column \"never\"");
+}
+
+#[test]
+fn keys_bind_in_any_spelling_that_no_other_column_took() {
+    let t = Fixture::new();
+    t.run("CREATE TYPE person AS (last_name text)");
+    let table = shape(&t, "id int, user_name text, username text, p person", JSON);
+    let content = r#"{"_id":9,"userName":"a","P":{"Last Name":"x"}}
+{"user-name":"b","username":"c","ID":1}
+{"userName":"d","username":"e"}"#;
+    assert_eq!(
+        table.read(content),
+        ["NULL|NULL|a|(x)", "1|b|c|NULL", "NULL|d|e|NULL"]
+    );
+    table.error(r#"{"User Name":"a"}"#).is("42702");
 }
 
 #[test]

@@ -1,14 +1,20 @@
 //! Files as they really arrive: spreadsheets' CSV, other encodings, JSON and fixed width.
 
+mod date_order;
 mod dates;
 mod delimited;
 mod encodings;
 mod fixed;
+mod headers;
 mod hints;
 mod json_layouts;
 mod json_values;
 mod numbers;
+mod other_content;
+mod quotes;
+mod rules;
 mod saved;
+mod strict;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 

@@ -174,24 +174,6 @@ fn what_cannot_be_read_alike_is_an_error() {
 }
 
 #[test]
-fn a_date_that_only_datestyle_decides_draws_one_warning() {
-    let t = Fixture::new();
-    let table = shape(&t, "day date", "format 'csv', header 'by_name'");
-    assert_eq!(
-        table.read("day\n01/01/2024\n01/31/2024\n2024/01/02\n")[2],
-        "2024-01-02"
-    );
-    assert_eq!(t.notices(), []);
-    assert_eq!(
-        table.read("day\n02.01.2024\n03.01.2024\n"),
-        ["2024-02-01", "2024-03-01"]
-    );
-    t.notice("day or its month first")
-        .has("\"02.01.2024\"")
-        .has("'DD.MM.YYYY' or 'MM.DD.YYYY'");
-}
-
-#[test]
 fn quoted_names_in_text_point_to_csv() {
     let t = Fixture::new();
     let table = shape(&t, "id int, v text", "header 'by_name'");

@@ -20,7 +20,7 @@ fn it_shows_what_a_table_would_read() {
 
     let columns = "line text, key text OPTIONS (meta 'key'), size bigint OPTIONS (meta 'size'),
         at timestamptz OPTIONS (meta 'last_modified'), etag text OPTIONS (meta 'etag')";
-    t.table("t", columns, "in/", "");
+    t.table("t", columns, "in/", "format 'text'");
     t.assert_same(
         "SELECT key, size, at, etag FROM t",
         "SELECT * FROM bucket_fdw.list('lake', 's3://$BUCKET/in/')",

@@ -6,10 +6,12 @@ mod faults;
 mod identity;
 mod list;
 mod listings;
+mod order;
 mod selection;
 mod sequencefile;
 mod servers;
 mod shards;
+mod table_logs;
 
 use bucket_e2e::{Fixture, Op};
 

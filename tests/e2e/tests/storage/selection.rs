@@ -9,12 +9,55 @@ fn a_prefix_is_a_plain_string() {
     let t = Fixture::new();
     put_named(&t, &["simple/a.csv", "simple_x/d.csv", "1.csv", "1.csv22"]);
     assert_eq!(
-        read_lines(&t, "simple", ""),
+        read_lines(&t, "simpl", ""),
         ["simple/a.csv", "simple_x/d.csv"]
     );
     assert_eq!(read_lines(&t, "simple/", ""), ["simple/a.csv"]);
-    assert_eq!(read_lines(&t, "1.csv", ""), ["1.csv", "1.csv22"]);
+    assert_eq!(read_lines(&t, "simple_x", ""), ["simple_x/d.csv"]);
     assert_eq!(read_lines(&t, "", "").len(), 4);
+}
+
+#[test]
+fn a_whole_key_or_folder_that_starts_other_names_is_refused() {
+    let t = Fixture::new();
+    put_named(&t, &["month=1/a", "month=10/b", "a.csv", "a.csv.bak"]);
+    line_table(&t, "month=1", "");
+    t.error("TABLE t")
+        .is("42P09")
+        .has("month=10/b")
+        .has("\"/\"")
+        .has("**");
+    line_table(&t, "a.csv", "");
+    t.error("TABLE t").has("a.csv.bak").has("exact");
+    for both in ["month=1**", "month=1|month=10"] {
+        assert_eq!(read_lines(&t, both, ""), ["month=1/a", "month=10/b"]);
+    }
+    assert_eq!(read_lines(&t, "a.csv", "file_filter '*.csv'"), ["a.csv"]);
+    t.run("ALTER FOREIGN TABLE t OPTIONS (SET location 'obs://$BUCKET/a.csv', DROP file_filter)");
+    assert_eq!(t.lines("TABLE t"), ["a.csv", "a.csv.bak"]);
+}
+
+#[test]
+fn hidden_objects_that_are_named_like_the_data_are_counted() {
+    let t = Fixture::new();
+    put_named(
+        &t,
+        &[
+            "in/a.csv",
+            "in/_SUCCESS",
+            "in/.a.csv.crc",
+            "in/_temporary/0/a.csv",
+            "in/_src=x/b.csv",
+        ],
+    );
+    assert_eq!(read_lines(&t, "in/", ""), ["in/_src=x/b.csv", "in/a.csv"]);
+    assert_eq!(t.notices(), []);
+    put_named(&t, &["in/_b.csv", "in/_old/c.csv"]);
+    assert_eq!(read_lines(&t, "in/", "").len(), 2);
+    t.notice("2 hidden objects")
+        .has("NOTICE")
+        .has("in/_b.csv")
+        .has("include_hidden");
 }
 
 #[test]
@@ -72,10 +115,12 @@ fn exact_lists_nothing_and_needs_every_key() {
     assert_eq!(take_count(&t, Op::List), 0);
     line_table(&t, "a|missing", "exact 'true'");
     t.error("TABLE t").is("58P01").has("/missing");
-    assert_eq!(
-        read_lines(&t, "a|missing", "exact 'true', allow_empty 'true'"),
-        ["a"]
-    );
+    line_table(&t, "a|missing", "exact 'true', allow_empty 'true'");
+    t.error("TABLE t")
+        .is("58P01")
+        .has("/missing")
+        .lacks("allow_empty");
+    assert!(read_lines(&t, "gone|missing", "exact 'true', allow_empty 'true'").is_empty());
 }
 
 #[test]

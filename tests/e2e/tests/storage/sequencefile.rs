@@ -126,6 +126,7 @@ fn plain_record_and_block_compressed_files_are_read() {
     t.put("in", gzip(PLAIN.of(&LINES)));
     t.put("in_empty", "");
     t.put("in_header_only", GZIP_BLOCKS.header());
+    t.run("ALTER FOREIGN TABLE t OPTIONS (SET location 's3://$BUCKET/in*')");
     assert_eq!(t.rows("TABLE t"), ROWS);
 }
 
