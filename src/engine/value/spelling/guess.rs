@@ -137,13 +137,19 @@ pub fn date_advice(value: &str, ty: &ColumnType) -> Option<String> {
         Some("MM/DD" | "MM.DD" | "MM-DD") => " Or set date_order 'MDY', there or on the server.",
         _ => "",
     };
+    let drops_time =
+        kind == TemplateKind::Date && templates.iter().any(|one| one.text.contains("HH"));
+    let loss = match drops_time {
+        true => " The time of day is then cut off; a timestamp column would keep it.",
+        false => "",
+    };
     match quoted.as_slice() {
         [] => None,
         [only] => Some(format!(
-            "Set the option {option} {only} on the table or the column.{order}"
+            "Set the option {option} {only} on the table or the column.{order}{loss}"
         )),
         several => Some(format!(
-            "Set the option {option} on the table or the column: {}, whichever the file means.",
+            "Set the option {option} on the table or the column: {}, whichever the file means.{loss}",
             several.join(" or ")
         )),
     }
@@ -191,5 +197,20 @@ fn separator_options(decimal: char, thousands: Option<char>) -> String {
         (_, Some(mark)) => {
             format!("the options decimal_separator '{decimal}' and thousands_separator '{mark}'")
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn advice_that_loses_the_time_of_day_says_so() {
+        let warns = |value| {
+            date_advice(value, &ColumnType::Date)
+                .unwrap()
+                .contains("cut off")
+        };
+        assert!(warns("31/01/2024 10:30") && !warns("31/01/2024"));
     }
 }
