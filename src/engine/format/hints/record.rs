@@ -5,18 +5,27 @@ use csv_core::{ReadFieldResult, ReaderBuilder};
 use super::Symptom;
 use crate::SqlState;
 use crate::definition::{Column, Format, Header, TableDefinition, WidthUnit};
+use crate::format::delimited::Dialect;
 
-/// Each with its spelling as an option's value.
-const DELIMITERS: [(&str, &str); 8] = [
-    (",", "','"),
-    (";", "';'"),
-    ("\t", "'\\t'"),
-    ("|", "'|'"),
-    ("\u{1}", "'\\u0001'"),
-    ("||", "'||'"),
-    ("^", "'^'"),
-    ("~", "'~'"),
-];
+impl Dialect {
+    /// The delimiters that files have, each with its spelling as an option's value. Of the first
+    /// seven, the earlier is the likelier to be part of a value; the others mostly are.
+    pub const DELIMITERS: [(&str, &str); 10] = [
+        (",", ","),
+        (";", ";"),
+        ("|", "|"),
+        ("\t", "\\t"),
+        ("||", "||"),
+        ("|+|", "|+|"),
+        ("\u{1}", "\\u0001"),
+        ("^", "^"),
+        ("~", "~"),
+        (" ", "space"),
+    ];
+
+    /// Those that `header 'by_name'` finds by itself.
+    pub const USUAL_DELIMITERS: &[(&str, &str)] = Self::DELIMITERS.split_at(4).0;
+}
 
 /// How a summary under a table starts.
 const TOTALS: [&str; 13] = [
@@ -93,7 +102,7 @@ impl<'a> Record<'a> {
             {
                 split(text, delimiter)
             }
-            Some(_) => (DELIMITERS[..4]
+            Some(_) => (Dialect::USUAL_DELIMITERS
                 .iter()
                 .map(|(delimiter, _)| split(text, delimiter)))
             .max_by_key(Vec::len)
@@ -226,9 +235,10 @@ format!("A \"{escape}\" stands before a delimiter or a line end, and makes it da
             return None;
         }
         let (wanted, found) = (self.columns.len(), self.fields.len());
-        let others = DELIMITERS
-            .iter()
-            .filter(|(delimiter, _)| options.delimiter.as_deref() != Some(delimiter));
+        // Any sentence has spaces, and one line cannot show that they separate fields.
+        let others = (Dialect::DELIMITERS.iter()).filter(|(delimiter, _)| {
+            ![options.delimiter.as_deref(), Some(" ")].contains(&Some(delimiter))
+        });
         let splits = others.map(|(delimiter, spelled)| (split(self.text, delimiter), *spelled));
         let is_blank_surplus = |fields: &[String]| {
             fields.len() >= wanted && fields[wanted..].iter().all(String::is_empty)
@@ -252,7 +262,7 @@ format!("A \"{escape}\" stands before a delimiter or a line end, and makes it da
                 ""
             };
             return Some(format!(
-                "The fields seem to be separated otherwise. Set the option{format} delimiter {spelled}.{header}"
+                "The fields seem to be separated otherwise. Set the option{format} delimiter '{spelled}'.{header}"
             ));
         }
 
