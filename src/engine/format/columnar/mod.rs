@@ -16,6 +16,7 @@ mod nested;
 pub(super) mod outgoing;
 pub(super) mod scan;
 pub(super) mod sift;
+mod survey;
 pub(super) mod types;
 pub(super) mod vector;
 
@@ -28,20 +29,27 @@ use crate::store::source::Source;
 use crate::{Error, Result};
 use fetch::Fetcher;
 use scan::File;
+pub use survey::{AsText, Content, Survey, SurveyedColumn};
 
 pub fn open(plan: &Arc<ReadPlan>, source: Source) -> Result<Box<dyn Splitter>> {
     let object = source.object().clone();
     scan::split(plan, open_file(plan.table.format, source)?, &object.url)
 }
 
-/// The name and a fitting SQL type of each column of a Parquet or ORC file. `source` has
-/// `Access::Tail`.
+/// The columns of a Parquet or ORC file. `source` has `Access::Tail`.
+pub fn survey(format: Format, source: Source) -> Result<Survey> {
+    survey::survey(format, open_file(format, source)?)
+}
+
+/// The name and a fitting SQL type of each column that [`survey`] finds.
 pub fn describe(format: Format, source: Source) -> Result<Vec<(String, String)>> {
-    let file = open_file(format, source)?;
-    let fields = file.fields().iter();
-    Ok(fields
-        .map(|field| (field.name.clone(), field.ty.sql_type()))
-        .collect())
+    let typed = |column: SurveyedColumn| {
+        let content = column.held.unwrap_or(column.declared);
+        (column.name, content.sql_type())
+    };
+    Ok(Vec::from_iter(
+        survey(format, source)?.columns.into_iter().map(typed),
+    ))
 }
 
 fn open_file(format: Format, source: Source) -> Result<Box<dyn File>> {

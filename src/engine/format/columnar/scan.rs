@@ -26,6 +26,9 @@ pub trait File: Send {
 
     fn row_count(&self) -> u64;
 
+    /// Before the first group: for each field, whether it holds more than NULL, if the footer tells.
+    fn holds_values(&self) -> Result<Vec<Option<bool>>>;
+
     /// Starts fetching the next group that the selection may need.
     fn next_group(&mut self, selection: &Selection) -> Result<Option<Group>>;
 }
@@ -57,6 +60,16 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// The fields at `places`, which are in order, bound to no column.
+    pub fn of_places(plan: Arc<ReadPlan>, file: &dyn File, places: Vec<usize>) -> Self {
+        Self {
+            plan,
+            fields: places.iter().map(|&at| file.fields()[at].clone()).collect(),
+            places,
+            bindings: Vec::new(),
+        }
+    }
+
     /// The places of the needed fields among the file's, in order.
     pub fn places(&self) -> &[usize] {
         &self.places
@@ -122,13 +135,12 @@ pub fn split(plan: &Arc<ReadPlan>, file: Box<dyn File>, url: &str) -> Result<Box
     places.sort_unstable();
     places.dedup();
     let slot = |place| places.partition_point(|&other| other < place);
+    let bindings = (bound.into_iter())
+        .map(|bound| (bound.column, slot(bound.place), bound.members))
+        .collect();
     let selection = Arc::new(Selection {
-        plan: plan.clone(),
-        fields: places.iter().map(|&at| file.fields()[at].clone()).collect(),
-        bindings: (bound.into_iter())
-            .map(|bound| (bound.column, slot(bound.place), bound.members))
-            .collect(),
-        places,
+        bindings,
+        ..Selection::of_places(plan.clone(), &*file, places)
     });
     Ok(Box::new(Groups {
         file,

@@ -50,6 +50,8 @@ struct OrcFile {
     row_count: u64,
     trust: Trust,
     is_preview: bool,
+    /// Each column's for the whole file, still encoded.
+    totals: Vec<Vec<u8>>,
     /// Where the stripes' statistics lie, until they have been applied.
     statistics: Option<Range<u64>>,
     stripes: VecDeque<Stripe>,
@@ -91,6 +93,7 @@ pub fn open(fetcher: Fetcher) -> Result<Box<dyn File>> {
             version: script.writer_version(),
         },
         is_preview: script.version == PREVIEW_VERSION,
+        totals: footer.statistics,
         statistics: Some(statistics),
         footers: VecDeque::new(),
         stripes,
@@ -181,6 +184,18 @@ impl File for OrcFile {
 
     fn row_count(&self) -> u64 {
         self.row_count
+    }
+
+    fn holds_values(&self) -> Result<Vec<Option<bool>>> {
+        let holds_values = |columns: &Range<u32>| {
+            let encoded = self.totals.get(columns.start as usize)?;
+            let statistics = ColumnStatistics::decode(&encoded[..]).ok()?;
+            match (statistics.number_of_values?, statistics.has_null) {
+                (1.., _) => Some(true),
+                (0, has_null) => (has_null == Some(true)).then_some(false),
+            }
+        };
+        Ok(self.schema.columns.iter().map(holds_values).collect())
     }
 
     fn next_group(&mut self, selection: &Selection) -> Result<Option<Group>> {

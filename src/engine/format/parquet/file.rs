@@ -6,7 +6,7 @@ use super::calendar::{Calendar, int96_zone};
 use super::creator::Creator;
 use super::decoder::{Chunk, Columns};
 use super::schema::Schema;
-use super::statistics::{Trust, summary};
+use super::statistics::{Trust, null_count, summary};
 use super::thrift::{Struct, Structs};
 use crate::format::columnar::fetch::Fetcher;
 use crate::format::columnar::inflate::Compression;
@@ -126,6 +126,31 @@ impl File for ParquetFile {
 
     fn row_count(&self) -> u64 {
         self.row_count
+    }
+
+    fn holds_values(&self) -> Result<Vec<Option<bool>>> {
+        let mut known = vec![Some(false); self.schema.fields.len()];
+        let mut rest = &self.groups[..];
+        while !rest.is_empty() {
+            self.fetcher.check()?;
+            let group = Struct::read(&mut rest).ok_or_else(invalid_footer)?;
+            let rows = group.size(GROUP_ROWS).ok_or_else(invalid_footer)?;
+            let chunks = self.chunks(&group, rows)?;
+            for (place, so_far) in known.iter_mut().enumerate().filter(|_| rows > 0) {
+                let nulls = || {
+                    let chunk = chunks.get(self.schema.leaves[place].start)?;
+                    null_count(&metadata(chunk)?.child(STATISTICS)?)
+                };
+                // A leaf's count does not tell a NULL from a list or struct that holds one.
+                match nulls().filter(|_| !self.schema.fields[place].ty.is_nested()) {
+                    _ if *so_far == Some(true) => {}
+                    Some(nulls) if nulls == rows => {}
+                    Some(_) => *so_far = Some(true),
+                    None => *so_far = None,
+                }
+            }
+        }
+        Ok(known)
     }
 
     fn next_group(&mut self, selection: &Selection) -> Result<Option<Group>> {

@@ -33,13 +33,17 @@ pub struct Trust {
     pub calendar: Calendar,
 }
 
+pub fn null_count(statistics: &Struct<'_>) -> Option<u64> {
+    statistics.size(NULL_COUNT)
+}
+
 pub fn summary<'a>(
     statistics: &Struct<'a>,
     (ty, shape): (&FileType, &Shape),
     rows: u64,
     trust: Trust,
 ) -> Summary<'a> {
-    let nulls = statistics.size(NULL_COUNT);
+    let nulls = null_count(statistics);
     Summary {
         may_have_nulls: nulls != Some(0),
         may_have_values: !shape.optional || nulls != Some(rows),
