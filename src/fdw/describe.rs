@@ -3,7 +3,7 @@
 
 use std::slice;
 
-use bucket_engine::definition::{InlineKeys, TableDefinition, table_option};
+use bucket_engine::definition::{InlineKeys, ServerDefinition, TableDefinition, table_option};
 use bucket_engine::describe::{self, Draft, Folder, Quoting};
 use bucket_engine::{Error, Notice, Result, SqlState};
 use serde_json::Value;
@@ -60,9 +60,12 @@ impl Description {
 
     fn try_new(server: Oid, given: Options) -> Result<Self> {
         let table = provisional_table(server, &given)?;
+        let date_order = ServerDefinition::parse(&Server::get(server).options)?.date_order;
         let (store, table) = (table.store(roles::current_user()), &table.definition);
         let charsets = pg::charsets(table.text.encoding);
-        let draft = block_on(describe::describe(&store, table, given, charsets))?;
+        let draft = block_on(describe::describe(
+            &store, table, given, date_order, charsets,
+        ))?;
         let columns = (draft.columns.iter()).map(|column| {
             (
                 column.name.as_str(),
@@ -171,6 +174,7 @@ fn describe_folder(server: Oid, folder: &Folder, given: Options) -> Option<Descr
         SqlState::UNDEFINED_FILE,
         SqlState::FEATURE_NOT_SUPPORTED,
         SqlState::PROGRAM_LIMIT_EXCEEDED,
+        SqlState::AMBIGUOUS_COLUMN,
     ];
     match Description::try_new(server, given) {
         Ok(description) => Some(description),

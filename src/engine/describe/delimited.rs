@@ -1,390 +1,320 @@
-//! Works out a table for CSV, TEXT and the lines of a SequenceFile.
+//! Works out a table for CSV, TEXT, aligned columns and the lines of a SequenceFile.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use super::frame::Shape;
-use super::sample::{Rest, Sample};
-use super::split::{Dialect, Field, Record, unify_line_ends};
-use super::{Draft, MAX_COLUMNS, objects, types};
-use crate::definition::{Format, Header, TableDefinition};
-use crate::{Error, Result, SqlState};
+use super::merge::Merged;
+use super::rows::{self, Places, is_long, is_many};
+use super::sample::Sample;
+use super::sheet::{Sheet, Split, is_blank};
+use super::split::{Dialect, Field, Record};
+use super::{Draft, DraftColumn, check_width, dialect, edges, objects, types};
+use crate::Result;
+use crate::definition::{Format, Header, StrayQuotes, TableDefinition};
+use crate::format::delimited::Quoting;
 
-/// How far down `header 'by_name'` looks.
-const MAX_HEADER_LINE: usize = 50;
-
-/// One object, taken apart.
-struct Sheet {
-    url: String,
-    /// The lines above the header, or else above the first row.
-    title_lines: usize,
-    names: Option<Vec<String>>,
-    is_header_doubtful: bool,
-    is_title_doubtful: bool,
-    rows: Vec<Record>,
-    /// `None` if the end was not seen.
-    footer_lines: Option<usize>,
-    has_blank_records: bool,
-    width: usize,
+/// How the fields find their columns.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Binding {
+    ByName,
+    /// Under the header, if there is one.
+    ByPosition,
+    /// By position, under a header that is skipped as it lacks a name. With `has_row_names`, that
+    /// is the first.
+    PastHeader {
+        has_row_names: bool,
+    },
 }
 
+/// `dialects` has one for each sample.
 pub fn describe(
     table: &TableDefinition,
-    dialect: &Dialect,
+    dialects: &[Dialect],
     samples: &[Sample],
     draft: &mut Draft,
 ) -> Result<()> {
-    draft.set("format", dialect.format.name());
-    let usual = if dialect.format == Format::Csv {
-        ","
-    } else {
-        "\t"
-    };
-    match dialect.delimiter.as_deref() {
+    let Dialect {
+        format,
+        delimiter,
+        quoting,
+    } = &dialects[0];
+    draft.set("format", format.name());
+    let is_shared = dialects.iter().all(|it| it.delimiter == *delimiter);
+    match delimiter.as_deref() {
         None => draft.set("delimiter", "off"),
-        Some("\t") => draft.set("delimiter", "\\t"),
-        Some("\u{1}") => draft.set("delimiter", "0x01"),
-        Some(delimiter) if delimiter == usual && !draft.is_given("format") => {}
-        Some(delimiter) => draft.set("delimiter", delimiter),
+        Some(",") if *format == Format::Csv => {}
+        Some(delimiter) if is_shared => draft.set("delimiter", dialect::spelling(delimiter)),
+        Some(_) => {}
     }
-    match dialect.quote {
-        None if dialect.format == Format::Csv => draft.set("quote", "off"),
-        None | Some(b'"') => {}
-        Some(quote) => draft.set("quote", char::from(quote)),
-    }
-    if let Some(escape) = dialect.escape {
-        draft.set("escape", char::from(escape));
-    }
-    if !draft.is_given("format") && dialect.may_hold_escapes(&samples[0].head) {
-        let text = "backslashes are read as they stand; if they are escapes, pass format 'text'";
-        draft.note(text, None);
-    }
-    describe_records(
-        table,
-        dialect.format,
-        samples,
-        |text| dialect.split(text),
-        draft,
-    )
-}
-
-/// Everything but the options that say how `split` works.
-pub fn describe_records(
-    table: &TableDefinition,
-    format: Format,
-    samples: &[Sample],
-    split: impl Fn(&str) -> Vec<Record>,
-    draft: &mut Draft,
-) -> Result<()> {
-    let read = |sample| Sheet::read(table, format, draft, sample, &split);
-    let mut sheets = Vec::from_iter(samples.iter().filter_map(read));
-    let Some(first) = sheets.first() else {
-        return Err(objects::nothing_to_describe().with_detail("The sample holds no whole record."));
-    };
-    if first.width > MAX_COLUMNS {
-        let message = format!(
-            "the records have {} fields, and a table can have at most {MAX_COLUMNS} columns",
-            first.width
-        );
-        return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
-    }
-    let (names, width) = (first.names.clone(), first.used_width());
-    let by_name = set_top(table, format, &sheets, width, draft);
-    set_footer(&sheets, draft);
-    if !by_name {
-        note_doubtful_positions(&sheets, width, draft);
-    }
-    if let Some(sheet) = sheets.iter().find(|sheet| sheet.loses_quotes()) {
-        let text = "some values hold quotes that are not escaped, and lose them; \
-                    to keep them, pass quote 'off' or another escape";
-        draft.note(text, Some(sheet.as_example()));
-    }
-
-    let mut columns = vec![Vec::new(); width];
-    let (mut short, mut long, mut count) = (0, 0, 0);
-    let trims = format != Format::Fixed && sheets.iter().any(Sheet::needs_trim);
-    for sheet in &mut sheets {
-        let Some(places) = sheet.places(names.as_deref().filter(|_| by_name), width) else {
-            draft.note(
-                "some objects have other columns than these",
-                Some(sheet.as_example()),
-            );
-            continue;
-        };
-        let last_place = places.iter().copied().max().unwrap_or(0);
-        for row in &mut sheet.rows {
-            count += 1;
-            short += usize::from(row.fields.len() <= last_place);
-            long += usize::from(
-                row.fields
-                    .iter()
-                    .skip(sheet.width)
-                    .any(|it| !it.text.is_empty()),
-            );
-            for (column, &place) in columns.iter_mut().zip(&places) {
-                column.extend(row.fields.get_mut(place).map(std::mem::take));
+    match *quoting {
+        Quoting::None if *format == Format::Csv => draft.set("quote", "off"),
+        Quoting::Quotes(quotes) => {
+            if quotes.quote != b'"' {
+                draft.set("quote", char::from(quotes.quote));
+            }
+            if quotes.escapes_any {
+                draft.set("escape_any", true);
+            } else if quotes.escape != quotes.quote {
+                draft.set("escape", char::from(quotes.escape));
+            }
+            if quotes.strays == StrayQuotes::Keep {
+                draft.set("stray_quotes", "keep");
             }
         }
+        _ => {}
     }
-    if trims {
-        draft.set("trim", true);
+    let mut sheets = Vec::new();
+    for (sample, dialect) in samples.iter().zip(dialects) {
+        let split: &Split = &|text, is_whole| dialect.split(text, is_whole);
+        sheets.extend(Sheet::read(
+            table,
+            *format,
+            draft,
+            sample,
+            split,
+            sheets.first(),
+        ));
     }
-    if short > 1 && 5 * short >= count && !draft.is_given("fill_missing_fields") {
-        draft.set("fill_missing_fields", true);
-        draft.note(
-            "many rows lack their last fields, which are read as NULL",
-            None,
-        );
-    } else if (short > 0 && !table.fill_missing_fields)
-        || (long > 0 && !table.text.ignore_extra_data)
-    {
-        let text = "some rows have too few or too many fields; reject_limit sets such rows aside";
+    let has_spaces = delimiter.as_deref() == Some(" ") && !draft.is_given("delimiter");
+    if has_spaces && dialect::may_split_values(sheets.iter().flat_map(|sheet| &sheet.rows)) {
+        let text =
+            "spaces are taken for delimiters; if each line is one value, pass delimiter 'off'";
         draft.note(text, None);
     }
-
-    for field in 0..width {
-        match names.as_ref().and_then(|names| names.get(field)) {
-            Some(name) => draft.add_named_column(name, "text"),
-            None => draft.add_column("", "text"),
-        };
+    if describe_sheets(table, *format, sheets, draft)? != Binding::ByName && !is_shared {
+        let text = "some objects have another delimiter, but all are read as the first is";
+        draft.note(text, None);
+        draft.set(
+            "delimiter",
+            dialect::spelling(delimiter.as_deref().unwrap_or("off")),
+        );
     }
-    types::set_field_types(table, format, &columns, draft);
     Ok(())
 }
 
-/// Sets the options for what stands above the rows, and says whether fields bind by name.
-fn set_top(
+/// Everything but the options that say how a line splits.
+pub fn describe_sheets(
+    table: &TableDefinition,
+    format: Format,
+    mut sheets: Vec<Sheet>,
+    draft: &mut Draft,
+) -> Result<Binding> {
+    if sheets.is_empty() {
+        return Err(objects::nothing_to_describe().with_detail("The sample holds no whole record."));
+    }
+    for sheet in &mut sheets {
+        check_width(sheet.width)?;
+        if let Some(header) = sheet
+            .header
+            .as_ref()
+            .filter(|_| table.text.ignore_extra_data)
+        {
+            sheet.width = header.fields.len();
+        }
+    }
+    let binding = choose_binding(table, format, &sheets, draft);
+    edges::set_top(format, &sheets, binding, draft);
+    edges::set_footer(&sheets, draft);
+    for sheet in &sheets {
+        for &(text, line) in &sheet.oddities {
+            draft.note(text, Some(sheet.place(line)));
+        }
+    }
+    let places = match binding {
+        Binding::ByName => add_named_columns(table, &sheets, draft)?,
+        _ => add_placed_columns(format, &sheets, binding, draft),
+    };
+    let is_padded = sheets.iter().any(Sheet::is_padded);
+    if format != Format::Fixed {
+        set_trim(table, &sheets, is_padded, draft);
+    }
+
+    let columns = rows::into_columns(table, sheets, &places, binding, draft);
+    types::set_field_types(table, format, &columns, draft);
+    let is_cut = |(column, fields): (&DraftColumn, &Vec<Field>)| {
+        column.sql_type == "text" && fields.iter().any(|it| it.is_padded && !is_blank(it))
+    };
+    let trims_text = draft.columns.iter().zip(&columns).any(is_cut);
+    if trims_text && !is_padded && draft.option("trim").is_some() && !draft.is_given("trim") {
+        let text = "trim also drops the spaces around some text; to keep them, pass trim 'false'";
+        draft.note(text, None);
+    }
+    Ok(binding)
+}
+
+fn choose_binding(
     table: &TableDefinition,
     format: Format,
     sheets: &[Sheet],
-    width: usize,
+    draft: &Draft,
+) -> Binding {
+    let first = &sheets[0];
+    if draft.is_given("header") {
+        return match table.text.header {
+            Header::ByName => Binding::ByName,
+            _ => Binding::ByPosition,
+        };
+    }
+    let (Some(header), Some(names)) = (&first.header, first.names()) else {
+        return Binding::ByPosition;
+    };
+    let width = first.used_width();
+    if format == Format::Fixed {
+        return Binding::ByPosition;
+    }
+    // The name that is missing could be the first as well as the last.
+    if names.len() < width && !draft.is_given("skip_lines") {
+        let is_full = |row: &Record| row.fields.get(width - 1).is_some_and(|it| !is_blank(it));
+        let mut seen = HashSet::new();
+        let could_be_row_names = first
+            .rows
+            .iter()
+            .all(|row| seen.insert(&row.fields[0].text));
+        let is_quoted = |record: &Record| record.fields[0].is_quoted;
+        let has_row_names = is_quoted(header) && first.rows.iter().all(is_quoted);
+        if could_be_row_names && (has_row_names || first.rows.iter().all(is_full)) {
+            return Binding::PastHeader { has_row_names };
+        }
+    }
+    let binds_by_name = |sheet: &Sheet| {
+        let (names, mut seen) = (sheet.names().unwrap_or_default(), HashSet::new());
+        let has_name = |field| {
+            names
+                .get(field)
+                .is_some_and(|&it: &&str| !it.is_empty() && seen.insert(it))
+        };
+        // Only a strict table notices when a field without a name gets a value.
+        let is_needed = |&field: &usize| !draft.is_strict(table) || !sheet.is_unused(field);
+        sheet.header.is_none() || (0..sheet.used_width()).filter(is_needed).all(has_name)
+    };
+    let is_alike =
+        |sheet: &Sheet| sheet.names() == first.names() && sheet.title_lines == first.title_lines;
+    // By name, a delimiter must end all rows or none.
+    let needs_positions = sheets.iter().any(ends_unevenly) && sheets.iter().all(is_alike);
+    match sheets.iter().all(binds_by_name) && !needs_positions {
+        true => Binding::ByName,
+        false => Binding::ByPosition,
+    }
+}
+
+/// Whether many rows end in a delimiter, and others do not. One alone may have a stray delimiter,
+/// which has shifted its values.
+fn ends_unevenly(sheet: &Sheet) -> bool {
+    let width = sheet.used_width();
+    let closed = sheet
+        .rows
+        .iter()
+        .filter(|row| row.fields.len() == width + 1 && !is_long(row, width));
+    is_many(closed.count(), sheet.rows.len())
+        && sheet.rows.iter().any(|row| row.fields.len() == width)
+}
+
+fn add_named_columns(
+    table: &TableDefinition,
+    sheets: &[Sheet],
     draft: &mut Draft,
-) -> bool {
-    let first = &sheets[0];
-    let are_distinct = |names: &Vec<String>| {
-        let folded = names.iter().take(width).map(|name| name.to_lowercase());
-        folded
-            .filter(|name| !name.is_empty())
-            .collect::<HashSet<_>>()
-            .len()
-            == width
-    };
-    let by_name = match draft.is_given("header") {
-        true => table.text.header == Header::ByName,
-        false => format != Format::Fixed && first.names.as_ref().is_some_and(are_distinct),
-    };
-    if first.names.is_some() {
-        draft.set("header", if by_name { "by_name" } else { "true" });
+) -> Result<Places> {
+    let headers = Vec::from_iter(sheets.iter().map(|it| it.names().unwrap_or_default()));
+    let named = Vec::from_iter(
+        headers
+            .iter()
+            .map(|names| Vec::from_iter(names.iter().copied().filter(|name| !name.is_empty()))),
+    );
+    let merged = Merged::of(&named);
+    check_width(merged.names.len())?;
+    for name in &merged.names {
+        draft.add_named_column(name, "text");
     }
-    if first.is_header_doubtful {
-        let text = "the first record is taken for a header; if it is a row, pass header 'false'";
-        draft.note(text, None);
+    if let Some(odd) = merged.odd_one(&named) {
+        draft.fill_missing_columns(table, sheets[odd].as_example());
     }
-    if first.is_title_doubtful {
-        let text = "the first lines are taken for a title; \
-                    if they hold the header or rows, pass header and skip_lines";
-        draft.note(text, None);
-    }
-    // A header that is found by name may have a longer or shorter title in the next object.
-    let title_lines = sheets.iter().map(|sheet| sheet.title_lines).min();
-    let title_lines = title_lines
-        .filter(|_| !draft.is_given("skip_lines"))
-        .unwrap_or(0);
-    if title_lines >= if by_name { MAX_HEADER_LINE } else { 1 } {
-        draft.set("skip_lines", title_lines);
-        if first.names.is_none() {
-            draft.note("skip_lines drops what looks like a title", None);
+    let mut places = Places::new();
+    for ((sheet, header), named) in sheets.iter().zip(&headers).zip(&named) {
+        if sheet.header.is_none() {
+            let text = "some objects have no header, and the table cannot read those";
+            draft.note(text, Some(sheet.as_example()));
         }
+        if let Some(field) =
+            (0..sheet.used_width()).find(|&it| header.get(it).is_none_or(|it| it.is_empty()))
+            && sheet.header.is_some()
+        {
+            let detail = format!(
+                "It is field {}. {}",
+                field + 1,
+                sheet.place(sheet.title_lines)
+            );
+            draft.note("a column without a name is left out", Some(detail));
+        }
+        let mut found = merged.places(named).into_iter();
+        let place = |name: &&str| if name.is_empty() { None } else { found.next()? };
+        places.push(header.iter().map(place).collect());
     }
-    if !by_name && first.width > width {
-        draft.set("ignore_extra_data", true);
-    }
-    by_name
+    Ok(places)
 }
 
-/// Where fields bind by position, a scan cannot tell that they stand under other names.
-fn note_doubtful_positions(sheets: &[Sheet], width: usize, draft: &mut Draft) {
-    let first = &sheets[0];
-    if first
-        .names
-        .as_ref()
-        .is_some_and(|names| names.len() < width)
-    {
-        let text = "the header has fewer names than the rows have fields; \
-                    the names are given to the first columns";
-        draft.note(text, None);
-    }
-    let names = |sheet: &Sheet| {
-        // Without a header in the first object, a guess at one in another means nothing.
-        let is_header = first.names.is_some() || !sheet.is_header_doubtful;
-        let names = sheet.names.iter().filter(|_| is_header).flatten();
-        Vec::from_iter(names.take(width).map(|name| name.to_lowercase()))
+fn add_placed_columns(
+    format: Format,
+    sheets: &[Sheet],
+    binding: Binding,
+    draft: &mut Draft,
+) -> Places {
+    let widest = |width: fn(&Sheet) -> usize| sheets.iter().map(width).max().unwrap_or(0);
+    // One empty field at the end is no column, but the reader takes no more than one.
+    let longest_rows = sheets
+        .iter()
+        .flat_map(|it| it.rows.first())
+        .map(|it| it.fields.len());
+    let spare = longest_rows
+        .max()
+        .unwrap_or(0)
+        .min(widest(|it| it.width))
+        .saturating_sub(1);
+    let width = match format {
+        Format::Fixed => widest(|it| it.width),
+        _ => widest(Sheet::used_width).max(spare),
     };
-    let differs =
-        |sheet: &&Sheet| names(sheet) != names(first) || sheet.title_lines != first.title_lines;
-    if let Some(sheet) = sheets.iter().find(differs) {
-        let text = "some objects have another title or header, but all are read as the first is";
-        draft.note(text, Some(sheet.as_example()));
-    }
-}
-
-/// Dropping lines from an object that has no footer would lose its last rows.
-fn set_footer(sheets: &[Sheet], draft: &mut Draft) {
-    let seen = Vec::from_iter(sheets.iter().filter_map(|sheet| sheet.footer_lines));
-    if draft.is_given("skip_footer") || seen.iter().all(|&lines| lines == 0) {
-        return;
-    }
-    if seen.iter().all(|&lines| lines == seen[0]) {
-        draft.set("skip_footer", seen[0]);
-        let text =
-            "skip_footer drops what looks like totals or remarks from the end of every object";
-        draft.note(text, None);
-    } else {
-        let text = "only some objects end in totals or remarks, so those lines are read as rows";
-        draft.note(text, None);
-    }
-}
-
-impl Sheet {
-    /// `None` if the sample has no record.
-    fn read(
-        table: &TableDefinition,
-        format: Format,
-        draft: &Draft,
-        sample: &Sample,
-        split: impl Fn(&str) -> Vec<Record>,
-    ) -> Option<Self> {
-        let text = unify_line_ends(&sample.head);
-        let skipped = table.text.skip_lines as usize;
-        let mut rows = split(text.splitn(skipped + 1, '\n').nth(skipped)?);
-        let is_framed = format != Format::SequenceFile;
-        if sample.rest != Rest::Nothing && is_framed {
-            rows.pop();
-        }
-        let mut has_blank_records = drop_blank(&mut rows);
-        let shape = Shape::of(&rows);
-        let expected = draft
-            .is_given("header")
-            .then_some(table.text.header != Header::None);
-        let mut top = shape.top(&rows, if is_framed { expected } else { Some(false) });
-        let is_placed =
-            draft.is_given("skip_lines") && (top.header.is_none() || expected.is_some());
-        if !is_framed || (is_placed && table.text.header != Header::ByName) {
-            top.header = top.header.map(|_| 0);
-            top.first_row = top.header.map_or(0, |header| header + 1);
-        }
-        let title_lines = rows.get(top.header.unwrap_or(top.first_row))?.line;
-        let names = top.header.map(|header| {
-            let name = |field: &Field| field.text.trim().to_owned();
-            Vec::from_iter(rows[header].fields.iter().map(name))
-        });
-        let is_title_doubtful =
-            (top.header).is_some_and(|header| shape.is_title_doubtful(&rows, header));
-        rows.drain(..top.first_row);
-
-        let given_footer = draft
-            .is_given("skip_footer")
-            .then_some(table.text.skip_footer as usize);
-        let footer_lines = match &sample.rest {
-            Rest::Nothing => Some(drop_footer(&shape, given_footer, &mut rows)),
-            Rest::Tail(tail) => {
-                let tail = unify_line_ends(tail);
-                let mut last = split(tail.split_once('\n').map_or("", |(_, lines)| lines));
-                has_blank_records |= drop_blank(&mut last);
-                Some(drop_footer(&shape, given_footer, &mut last))
+    let names = sheets[0].names().unwrap_or_default();
+    for field in 0..width {
+        match binding {
+            Binding::PastHeader { has_row_names } => {
+                let name = field
+                    .checked_sub(1)
+                    .filter(|_| has_row_names)
+                    .and_then(|it| names.get(it));
+                draft.add_column(name.copied().unwrap_or_default(), "text");
             }
-            Rest::Unseen => None,
-        };
-        Some(Self {
-            url: sample.url.clone(),
-            title_lines,
-            width: names.as_ref().map_or(0, Vec::len).max(shape.width),
-            names,
-            is_header_doubtful: top.is_doubtful && !rows.is_empty(),
-            is_title_doubtful,
-            rows,
-            footer_lines,
-            has_blank_records,
-        })
+            _ if names.get(field).is_some_and(|name| !name.is_empty()) => {
+                draft.add_named_column(names[field], "text");
+            }
+            // The reader would find a column that is called as another field is in the wrong place.
+            _ => {
+                let mut label = format!("column_{}", field + 1);
+                while names.contains(&label.as_str()) {
+                    label.push('_');
+                }
+                draft.add_column(&label, "text");
+            }
+        }
     }
-
-    fn as_example(&self) -> String {
-        format!("One of them is \"{}\".", self.url)
-    }
-
-    fn loses_quotes(&self) -> bool {
-        let mut fields = self.rows.iter().flat_map(|row| &row.fields);
-        fields.any(|field| field.outlasts_quotes)
-    }
-
-    /// Without the empty fields that a delimiter at the end of each line makes.
-    fn used_width(&self) -> usize {
-        let is_unused = |field: usize| {
-            let name = self.names.as_ref().and_then(|names| names.get(field));
-            let mut cells = self.rows.iter().filter_map(|row| row.fields.get(field));
-            name.is_none_or(String::is_empty) && cells.all(|cell| cell.text.trim().is_empty())
-        };
-        let spare = if self.names.is_some() {
-            self.width - 1
-        } else {
-            1.min(self.width - 1)
-        };
-        self.width
-            - (0..self.width)
-                .rev()
-                .take(spare)
-                .take_while(|&field| is_unused(field))
-                .count()
-    }
-
-    /// For each of the table's columns, its field here.
-    fn places(&self, names: Option<&[String]>, width: usize) -> Option<Vec<usize>> {
-        let Some(names) = names else {
-            return (self.used_width()..=self.width)
-                .contains(&width)
-                .then(|| (0..width).collect());
-        };
-        let own = self.names.as_ref()?.iter().map(|name| name.to_lowercase());
-        let own: HashMap<String, usize> = own.zip(0..).collect();
-        let place = |name: &String| own.get(&name.to_lowercase()).copied();
-        let places: Vec<usize> = names.iter().take(width).map(place).collect::<Option<_>>()?;
-        (self.used_width() <= width).then_some(places)
-    }
-
-    /// Whether there are records of only delimiters, or blanks around every delimiter.
-    fn needs_trim(&self) -> bool {
-        let is_padded = |field: &Field| {
-            field.is_quoted
-                || field.text.starts_with(' ')
-                || field.text.ends_with(' ')
-                || field.text.is_empty()
-        };
-        let has_padding = |row: &Record| {
-            row.fields[1..].iter().all(is_padded)
-                && row
-                    .fields
-                    .iter()
-                    .any(|field| !field.is_quoted && field.text.trim_matches(' ') != field.text)
-        };
-        let padded = self.rows.iter().filter(|row| has_padding(row)).count();
-        self.has_blank_records || (self.width > 1 && 2 * padded > self.rows.len())
-    }
-}
-
-/// Says whether any record was blank.
-fn drop_blank(records: &mut Vec<Record>) -> bool {
-    let count = records.len();
-    records.retain(|record| record.filled().next().is_some());
-    records.len() < count
-}
-
-/// Returns how many lines the footer has.
-fn drop_footer(shape: &Shape, given_lines: Option<usize>, rows: &mut Vec<Record>) -> usize {
-    let end = rows.last().map_or(0, |last| last.last_line + 1);
-    let kept = match given_lines {
-        Some(lines) => rows.partition_point(|row| row.line + lines < end),
-        None => rows.len() - shape.footer(rows),
+    let is_closed = |sheet: &Sheet| {
+        (sheet.width > width && sheet.rows.iter().any(|it| it.fields.len() > width))
+            || ends_unevenly(sheet)
     };
-    let lines = rows.get(kept).map_or(0, |first| end - first.line);
-    rows.truncate(kept);
-    lines
+    if sheets.iter().any(is_closed) {
+        draft.set("trailing_delimiter", true);
+    }
+    vec![(0..width).map(Some).collect(); sheets.len()]
+}
+
+fn set_trim(table: &TableDefinition, sheets: &[Sheet], is_padded: bool, draft: &mut Draft) {
+    let blank = sheets
+        .iter()
+        .find_map(|sheet| Some(sheet.place(sheet.blank_line?)));
+    if blank.is_some() && (table.text.trim || !draft.is_given("trim")) {
+        let text = "trim drops the lines that hold only delimiters and spaces; \
+                    if they are rows of NULLs, pass trim 'false'";
+        draft.note(text, blank.clone());
+    }
+    if is_padded || blank.is_some() {
+        draft.set("trim", true);
+    }
 }

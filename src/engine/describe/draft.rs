@@ -2,9 +2,12 @@
 
 use std::collections::HashSet;
 use std::fmt::Write;
+use std::slice;
 
 use super::names;
-use crate::definition::{InlineKeys, table_option};
+use crate::definition::{
+    DateOrder, Format, InlineKeys, TableDefinition, split_names, table_option,
+};
 use crate::{Notice, Result};
 
 pub type Options = Vec<(String, String)>;
@@ -13,6 +16,7 @@ pub struct Draft {
     /// The caller's, and then those that the sample calls for.
     pub options: Options,
     pub columns: Vec<DraftColumn>,
+    pub(super) server_date_order: Option<DateOrder>,
     given: usize,
     notes: Vec<Note>,
     names: HashSet<String>,
@@ -24,6 +28,8 @@ pub struct DraftColumn {
     pub options: Options,
     /// Becomes an SQL comment, so it is never text from a file.
     pub note: Option<&'static str>,
+    /// A value that the note is about. It goes only into the warning.
+    pub(super) example: Option<String>,
 }
 
 struct Note {
@@ -43,6 +49,7 @@ impl Draft {
             given: given.len(),
             options: given,
             columns: Vec::new(),
+            server_date_order: None,
             notes: Vec::new(),
             names: HashSet::new(),
         }
@@ -50,6 +57,48 @@ impl Draft {
 
     pub(super) fn is_given(&self, option: &str) -> bool {
         table_option(&self.options[..self.given], option).is_some()
+    }
+
+    pub(super) fn option(&self, option: &str) -> Option<&str> {
+        table_option(&self.options, option)
+    }
+
+    /// Whether an option that lists columns has this one.
+    pub(super) fn lists_column(&self, option: &str, column: &str) -> bool {
+        let names = self.option(option).and_then(|list| split_names(list, ','));
+        names.is_some_and(|names| names.iter().any(|name| name == "*" || name == column))
+    }
+
+    /// Whether the table will have the option `strict`. `table` has the caller's options.
+    pub(super) fn is_strict(&self, table: &TableDefinition) -> bool {
+        let cannot_be = table.text.ignore_extra_data || table.format == Format::Binary;
+        table.strict || !(self.is_given("strict") || cannot_be)
+    }
+
+    pub(super) fn set_location(&mut self, change: fn(&str) -> Result<String>) -> Result<()> {
+        for option in &mut self.options {
+            if table_option(slice::from_ref(option), "location").is_some() {
+                option.1 = change(&option.1)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// For objects that lack a column which others have.
+    pub(super) fn fill_missing_columns(&mut self, table: &TableDefinition, example: String) {
+        let text = match self.is_given("fill_missing_fields") {
+            true if table.fill_missing_fields => return,
+            true => "some objects have other columns than these, and the table cannot read those",
+            false if self.option("header").is_some() => {
+                "some objects have other columns; fill_missing_fields reads those that one lacks as NULL, \
+                 as it would the rest of a line that was cut off"
+            }
+            false => {
+                "some objects have other columns; fill_missing_fields reads those that one lacks as NULL"
+            }
+        };
+        self.set("fill_missing_fields", true);
+        self.note(text, Some(example));
     }
 
     /// Does nothing if the option is already set.
@@ -74,6 +123,7 @@ impl Draft {
             sql_type: sql_type.to_owned(),
             options: Options::new(),
             note: None,
+            example: None,
         })
     }
 
@@ -94,7 +144,11 @@ impl Draft {
         });
         let of_columns = self.columns.iter().filter_map(|column| {
             let message = format!("column \"{}\": {}", column.name, column.note?);
-            Some(Notice::warning(message))
+            let example = column.example.as_ref();
+            Some(Notice {
+                detail: example.map(|value| format!("One value is \"{value}\".")),
+                ..Notice::warning(message)
+            })
         });
         of_table.chain(of_columns).collect()
     }
@@ -139,6 +193,11 @@ impl Draft {
 }
 
 impl DraftColumn {
+    pub(super) fn name_in_file(&self) -> &str {
+        let spelling = self.options.iter().find(|(option, _)| option == "name");
+        spelling.map_or(&self.name, |(_, spelling)| spelling)
+    }
+
     pub(super) fn set(&mut self, option: &str, value: impl ToString) {
         self.options.push((option.to_owned(), value.to_string()));
     }

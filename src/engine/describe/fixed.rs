@@ -1,7 +1,8 @@
 //! Works out a table for lines whose fields stand in columns, with blanks between them.
 
-use super::sample::{Rest, Sample};
-use super::split::{Field, Record, unify_line_ends};
+use super::sample::Sample;
+use super::sheet::Sheet;
+use super::split::{Field, Record, after_lines};
 use super::{Draft, delimited};
 use crate::Result;
 use crate::definition::{Format, TableDefinition, WidthUnit};
@@ -12,34 +13,42 @@ const MIN_LINES: usize = 3;
 const MAX_CELLS: usize = 1 << 20;
 
 /// Whether a file without a delimiter has columns: several, and some of them padded.
-pub fn is_aligned(sample: &Sample) -> bool {
-    let text = whole_lines(sample, 0);
-    let lines = Vec::from_iter(text.lines().filter(|line| !line.trim().is_empty()));
+pub fn is_aligned(table: &TableDefinition, sample: &Sample) -> bool {
+    let all = whole_lines(sample.below_title(table), sample.is_whole());
+    let lines = Vec::from_iter(all.map(|(_, line)| line).filter(|it| !it.trim().is_empty()));
     let padded = lines.iter().filter(|line| line.trim().contains("  "));
-    lines.len() >= MIN_LINES && 2 * padded.count() > lines.len() && starts(&text, true).len() > 1
+    lines.len() >= MIN_LINES && 2 * padded.count() > lines.len() && starts(&lines, true).len() > 1
 }
 
 pub fn describe(table: &TableDefinition, samples: &[Sample], draft: &mut Draft) -> Result<()> {
-    let skipped = table.text.skip_lines as usize;
-    let text = String::from_iter(samples.iter().map(|sample| whole_lines(sample, skipped)));
+    let lines = samples.iter().flat_map(|sample| {
+        let head = whole_lines(sample.below_title(table), sample.is_whole());
+        head.chain(whole_lines(sample.tail().unwrap_or_default(), true))
+    });
+    let lines = Vec::from_iter(lines.map(|(_, line)| line));
     let in_chars = !draft.is_given("width_unit") || table.text.width_unit == WidthUnit::Chars;
-    let starts = starts(&text, in_chars);
-    let lengths = || text.lines().map(|line| units(line, in_chars).count());
+    let starts = starts(&lines, in_chars);
+    let lengths = || lines.iter().map(|line| units(line, in_chars).count());
     let longest = lengths().max().unwrap_or(0).max(1);
     let ends = Vec::from_iter(starts.iter().copied().skip(1).chain([longest]));
 
     draft.set("format", Format::Fixed.name());
-    if in_chars && !text.is_ascii() {
+    if in_chars && !lines.iter().all(|line| line.is_ascii()) {
         draft.set("width_unit", "chars");
     }
-    if lengths().any(|length| (1..longest).contains(&length)) {
+    if lengths().any(|length| (1..longest).contains(&length))
+        && !draft.is_given("fill_missing_fields")
+    {
         draft.set("fill_missing_fields", true);
+        let text = "the lines differ in length; fill_missing_fields takes the short ones, \
+                    as it would one that was cut off";
+        draft.note(text, None);
     }
     draft.note(
         "the columns' positions are those of the blanks in the sample",
         None,
     );
-    let split_line = |(line, text): (usize, &str)| {
+    let split_line = |(line, (offset, text)): (usize, (usize, &str))| {
         let mut fields = vec![Field::default(); starts.len()];
         for (place, character) in units(text, in_chars).enumerate() {
             let field = starts.partition_point(|&start| start <= place) - 1;
@@ -50,31 +59,50 @@ pub fn describe(table: &TableDefinition, samples: &[Sample], draft: &mut Draft) 
         }
         Record {
             fields,
+            offset,
             line,
             last_line: line,
+            is_broken: false,
         }
     };
-    let split = |text: &str| {
-        text.lines()
+    let split = |text: &str, is_whole| {
+        let lines = whole_lines(text, is_whole)
             .take(MAX_CELLS / starts.len())
-            .enumerate()
+            .enumerate();
+        lines
+            .filter(|(_, (_, text))| !text.is_empty())
             .map(split_line)
             .collect()
     };
-    delimited::describe_records(table, Format::Fixed, samples, split, draft)?;
+    let mut sheets = Vec::new();
+    for sample in samples {
+        sheets.extend(Sheet::read(
+            table,
+            Format::Fixed,
+            draft,
+            sample,
+            &split,
+            sheets.first(),
+        ));
+    }
+    delimited::describe_sheets(table, Format::Fixed, sheets, draft)?;
     for ((column, start), end) in draft.columns.iter_mut().zip(&starts).zip(ends) {
         column.set("position", format!("({start},{})", end - start));
     }
     Ok(())
 }
 
-fn whole_lines(sample: &Sample, skipped: usize) -> String {
-    let text = unify_line_ends(&sample.head);
-    let mut lines = Vec::from_iter(text.lines().skip(skipped));
-    if sample.rest != Rest::Nothing {
-        lines.pop();
-    }
-    lines.join("\n") + "\n"
+/// Each with the place where it starts.
+fn whole_lines(text: &str, is_whole: bool) -> impl Iterator<Item = (usize, &str)> {
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        let end = rest
+            .find(['\r', '\n'])
+            .or((is_whole && !rest.is_empty()).then_some(rest.len()))?;
+        let line = (text.len() - rest.len(), &rest[..end]);
+        rest = after_lines(rest, 1);
+        Some(line)
+    })
 }
 
 /// For each place in a line, the character that starts there.
@@ -86,9 +114,9 @@ fn units(line: &str, in_chars: bool) -> impl Iterator<Item = Option<char>> {
 }
 
 /// The first place, and each that follows one which is blank in every line.
-fn starts(text: &str, in_chars: bool) -> Vec<usize> {
+fn starts(lines: &[&str], in_chars: bool) -> Vec<usize> {
     let mut is_used: Vec<bool> = Vec::new();
-    for line in text.lines() {
+    for line in lines {
         for (place, character) in units(line, in_chars).enumerate() {
             is_used.resize(is_used.len().max(place + 1), false);
             is_used[place] |= character != Some(' ');

@@ -1,64 +1,73 @@
-//! Tells a file's rows from the title and header above them and the totals below.
+//! Tells a file's rows from the title and header above them.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
+use super::moment;
+use super::number::{is_amount, is_special};
 use super::split::{Record, common_width};
 use super::types::{is_boolean_letter, is_null_marker, is_typed};
 
-/// How many records may stand above the header, and below the rows.
-const MAX_TITLE: usize = 100;
-const MAX_FOOTER: usize = 5;
+/// How many records may stand above the header.
+pub const MAX_TITLE: usize = 100;
 /// How many rows show which columns hold numbers or dates.
 const TELLING_ROWS: usize = 200;
 
-const TOTAL_WORDS: [&str; 20] = [
-    "total",
-    "totals",
-    "grand total",
-    "sum",
-    "summe",
-    "gesamt",
-    "gesamtsumme",
-    "totaal",
-    "totale",
-    "totalt",
-    "total général",
-    "total general",
-    "summa",
-    "razem",
-    "итого",
-    "合计",
-    "总计",
-    "合計",
-    "eof",
-    "end",
-];
+/// Words that columns' names often end in, and values seldom do.
+const NAME_WORDS: &str = "id name code key no nr number type kind date day year time country city \
+    region state category status amount price quantity qty value count description title email score";
 
 /// What the rows of a file have in common.
 pub struct Shape {
     pub width: usize,
-    /// For each field, whether it mostly holds numbers, dates or the like.
-    typed: Vec<bool>,
-    /// For each field, whether `t` and `f` are its values, and so not its name.
-    has_letters: Vec<bool>,
-    /// If not, a record of years above the rows names their columns.
+    columns: Vec<Column>,
+}
+
+/// What one field of the rows mostly holds.
+struct Column {
+    /// Numbers, dates or the like.
+    is_typed: bool,
+    is_filled: bool,
+    /// `t` and `f` are its values, and so not its name.
+    has_letters: bool,
     has_years: bool,
+    has_dates: bool,
+    has_integers: bool,
 }
 
 pub struct Top {
     pub header: Option<usize>,
     pub first_row: usize,
-    /// Only text tells the header from a row, so it may be one.
+    /// Nothing but its place tells the header from a row, so it may be one.
     pub is_doubtful: bool,
 }
 
-fn cell(record: &Record, field: usize) -> Option<&str> {
+pub fn cell(record: &Record, field: usize) -> Option<&str> {
     let text = record.fields.get(field)?.text.trim();
-    (!text.is_empty() && !is_null_marker(text)).then_some(text)
+    (!text.is_empty() && !is_null_marker(text) && !is_special(text)).then_some(text)
 }
 
-fn year(text: &str) -> Option<u16> {
-    text.parse().ok().filter(|year| (1900..2100).contains(year))
+fn year(text: &str) -> Option<i32> {
+    text.parse().ok().filter(|year| (1800..2200).contains(year))
+}
+
+fn is_date(text: &str) -> bool {
+    moment::is_likely(text) && !is_amount(text)
+}
+
+/// How many of the fields end in a word that is usual in a column's name.
+pub fn usual_names(record: &Record) -> usize {
+    let is_usual = |text: &&str| {
+        let last = text
+            .rsplit(|c: char| !c.is_alphabetic())
+            .find(|it| !it.is_empty());
+        last.is_some_and(|last| {
+            NAME_WORDS
+                .split(' ')
+                .any(|it| it.eq_ignore_ascii_case(last))
+        })
+    };
+    record.filled().filter(is_usual).count()
 }
 
 impl Shape {
@@ -71,170 +80,215 @@ impl Shape {
             rows = records.iter().collect();
         }
         let later = &rows[(rows.len() / 2).min(MAX_TITLE)..];
-        let mostly_typed = |field| {
-            let cells = later
-                .iter()
-                .take(TELLING_ROWS)
-                .filter_map(|row| cell(row, field));
-            let (typed, other): (Vec<_>, Vec<_>) = cells.partition(|text| is_typed(text));
-            !typed.is_empty() && typed.len() >= other.len()
+        let column = |field| {
+            let rows = later.iter().take(TELLING_ROWS);
+            let cells = Vec::from_iter(rows.filter_map(|row| cell(row, field)));
+            let mostly = |test: fn(&str) -> bool| {
+                !cells.is_empty() && 2 * cells.iter().filter(|it| test(it)).count() >= cells.len()
+            };
+            Column {
+                is_typed: mostly(is_typed),
+                is_filled: !cells.is_empty(),
+                has_letters: cells.iter().any(|text| is_boolean_letter(text)),
+                has_years: mostly(|text| year(text).is_some()),
+                has_dates: mostly(is_date),
+                has_integers: cells.iter().any(|text| text.parse::<i64>().is_ok()),
+            }
         };
-        let typed = (0..width).map(mostly_typed).collect();
-        let holds_letters = |field| {
-            let mut rows = later.iter().take(TELLING_ROWS);
-            rows.any(|row| cell(row, field).is_some_and(is_boolean_letter))
-        };
-        let has_years = (later.iter().take(TELLING_ROWS))
-            .all(|row| row.filled().any(|text| year(text).is_some()));
         Self {
             width,
-            typed,
-            has_letters: (0..width).map(holds_letters).collect(),
-            has_years,
+            columns: (0..width).map(column).collect(),
         }
     }
 
-    /// What a record has where the rows have values: `Some` value, or `None` for a word.
-    fn typed_cells<'a>(&self, record: &'a Record) -> impl Iterator<Item = Option<&'a str>> {
-        let fields = (0..self.width).filter(|&field| self.typed[field]);
-        fields.filter_map(|field| {
+    pub fn is_typed(&self, field: usize) -> bool {
+        self.columns[field].is_typed
+    }
+
+    /// Whether it is a record of another length than the rows, whose kind is one of `marks`.
+    pub fn is_marked(&self, record: &Record, marks: &[&str]) -> bool {
+        record.fields.len() != self.width && marks.contains(&record.fields[0].text.as_str())
+    }
+
+    /// Whether it fills more than half as many fields as the rows use.
+    fn is_dense(&self, record: &Record) -> bool {
+        let used = self.columns.iter().filter(|it| it.is_filled).count();
+        is_dense(record, self.width) || 2 * record.filled().count() > used.max(2)
+    }
+
+    /// What a record has where the rows have values, and whether that is a value too.
+    fn typed_cells<'a>(
+        &self,
+        record: &'a Record,
+    ) -> impl Iterator<Item = (&Column, &'a str, bool)> {
+        let typed = self
+            .columns
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.is_typed);
+        typed.filter_map(|(field, column)| {
             let text = cell(record, field)?;
-            let is_value = is_typed(text) && (self.has_letters[field] || !is_boolean_letter(text));
-            Some(is_value.then_some(text))
+            let is_value = is_typed(text) && (column.has_letters || !is_boolean_letter(text));
+            Some((column, text, is_value))
         })
     }
 
     /// Whether it has values where the rows have them, and nothing else there.
-    fn fits(&self, record: &Record) -> bool {
+    pub fn fits(&self, record: &Record) -> bool {
         record.fields.len() == self.width
             && self.typed_cells(record).next().is_some()
-            && self.typed_cells(record).all(|value| value.is_some())
+            && self.typed_cells(record).all(|(.., is_value)| is_value)
+    }
+
+    /// How many words it has where the rows have values, if it has nothing else there.
+    pub fn words_for_values(&self, record: &Record) -> usize {
+        let has_values = self.typed_cells(record).any(|(.., is_value)| is_value);
+        if has_values {
+            0
+        } else {
+            self.typed_cells(record).count()
+        }
     }
 
     /// `expected` is whether the caller says that there is a header.
     pub fn top(&self, records: &[Record], expected: Option<bool>) -> Top {
         let near = &records[..records.len().min(MAX_TITLE)];
-        let is_wide = |record: &Record| self.width == 1 || record.fields.len() > 1;
-        let first_wide = near.iter().position(is_wide).unwrap_or(0);
-        let top = |header: Option<usize>, is_doubtful| Top {
+        let is_title = |record: &Record| {
+            let is_remark = record.filled().count() == 1
+                && self.is_typed(0)
+                && self.words_for_values(record) == 1;
+            let is_marked = self.is_marked(record, &["H", "HDR", "HEADER"]);
+            self.width > 1 && (record.fields.len() == 1 || is_remark || is_marked)
+        };
+        let first = near.iter().position(|it| !is_title(it)).unwrap_or(0);
+        let header = match expected {
+            Some(false) => None,
+            _ if self.columns.iter().any(|it| it.is_typed) => self.header_above_values(near),
+            _ => self.header_above_words(near, records, expected.is_some()),
+        };
+        let header = header.or(expected.filter(|&is_there| is_there).map(|_| first));
+        Top {
             header,
-            first_row: header.map_or(first_wide, |header| header + 1),
-            is_doubtful,
-        };
-        if expected == Some(false) {
-            return top(None, false);
-        }
-        let is_row = |index: &usize| {
-            let (record, next) = (&records[*index], records.get(index + 1));
-            let is_label = record
-                .filled()
-                .next()
-                .is_some_and(|text| text.ends_with(':'));
-            let stands_apart = next
-                .is_some_and(|next| next.line > record.last_line + 1 && self.names_columns(next));
-            self.fits(record)
-                && is_dense(record, self.width)
-                && !is_label
-                && !stands_apart
-                && !self.names_columns(record)
-        };
-        let has_types = self.typed.contains(&true);
-        let end = (0..near.len()).find(is_row).unwrap_or(near.len());
-        let candidates = (0..end).filter(|&index| self.names_columns(&records[index]));
-        let fullest = match self.width {
-            1 if has_types => candidates.max(),
-            _ => candidates
-                .rev()
-                .max_by_key(|&index| records[index].filled().count().min(self.width)),
-        };
-        match fullest {
-            Some(header) if has_types => {
-                let is_plain = self.typed_cells(&records[header]).next().is_some();
-                top(Some(header), expected.is_none() && !is_plain)
-            }
-            // Without types, only the first full record can be the header.
-            Some(header) if expected.is_some() || !repeats(records, header) => {
-                let is_first = !records[..header]
-                    .iter()
-                    .any(|record| 4 * record.filled().count() > 3 * self.width);
-                match is_first {
-                    true => top(Some(header), expected.is_none()),
-                    false => top(expected.map(|_| first_wide), false),
-                }
-            }
-            _ => top(expected.map(|_| first_wide), false),
+            first_row: header.map_or(first, |header| header + 1),
+            is_doubtful: expected.is_none()
+                && header.is_some_and(|at| self.is_doubtful(&records[at])),
         }
     }
 
-    /// Whether the record above the header could as well be the header, or a row.
-    pub fn is_title_doubtful(&self, records: &[Record], header: usize) -> bool {
-        let names = &records[header];
-        let is_like_a_row =
-            |above: &Record| above.fields.len() == self.width && above.last_line + 1 == names.line;
-        // A row may have one word, such as "unknown", in place of its values.
-        let typed = (0..self.width).filter(|&field| self.typed[field]);
-        let words: HashSet<&str> = typed.filter_map(|field| cell(names, field)).collect();
-        records[..header].last().is_some_and(is_like_a_row) && words.len() < 2
+    fn is_doubtful(&self, header: &Record) -> bool {
+        let mut cells = self.typed_cells(header);
+        !cells.any(|(column, text, is_value)| !is_value || (is_date(text) && !column.has_dates))
+    }
+
+    fn header_above_values(&self, near: &[Record]) -> Option<usize> {
+        let is_row = |&index: &usize| {
+            let (record, next) = (&near[index], near.get(index + 1));
+            let stands_apart =
+                next.is_some_and(|next| !next.follows(record) && self.names_columns(next));
+            self.fits(record)
+                && self.is_dense(record)
+                && !is_label(record)
+                && !stands_apart
+                && !self.names_columns(record)
+        };
+        let end = (0..near.len()).find(is_row).unwrap_or(near.len());
+        let candidates = (0..end).filter(|&index| self.names_columns(&near[index]));
+        candidates.max_by_key(|&index| self.rank(near, index))
+    }
+
+    /// Without types, only the first full record can be the header.
+    fn header_above_words(&self, near: &[Record], all: &[Record], is_sure: bool) -> Option<usize> {
+        let candidates = || (0..near.len()).filter(|&index| self.names_columns(&near[index]));
+        let is_full = |&index: &usize| matches!(self.rank(near, index), (true, true, true, ..));
+        let end = candidates().find(is_full).or(candidates().next())?;
+        let header = (candidates().take_while(|&index| index <= end))
+            .max_by_key(|&index| self.rank(near, index))?;
+        let is_below_a_row = (near[..header].last()).is_some_and(|above| {
+            near[header].follows(above)
+                && above.fields.len() == self.width
+                && is_dense(above, self.width)
+        });
+        let is_like_a_row = is_below_a_row || repeats(all, header);
+        (is_sure || !is_like_a_row || usual_names(&near[header]) > 0).then_some(header)
+    }
+
+    /// The higher, the more the record looks like the header. Of two alike the first is taken, which
+    /// loses no row.
+    fn rank(&self, near: &[Record], index: usize) -> (bool, bool, bool, usize, Reverse<usize>) {
+        let record = &near[index];
+        let leads_rows = near.get(index + 1).is_none_or(|next| next.follows(record));
+        // A title trails off, but a header reaches as far as the rows do.
+        let last = self.columns.iter().rposition(|column| column.is_filled);
+        let reaches_end =
+            record.fields.len() < self.width || cell(record, last.unwrap_or(0)).is_some();
+        let is_spaced = near
+            .windows(2)
+            .rev()
+            .take(3)
+            .all(|pair| !pair[1].follows(&pair[0]));
+        (
+            !is_label(record),
+            leads_rows || is_spaced,
+            reaches_end,
+            usual_names(record),
+            Reverse(index),
+        )
     }
 
     /// Whether a record could be the header.
     fn names_columns(&self, record: &Record) -> bool {
-        if record.fields.len() + 1 < self.width || !is_dense(record, self.width) {
+        if record.fields.len() + 1 < self.width
+            || !self.is_dense(record)
+            || (self.width > 1 && record.fields.len() == 1 && !record.fields[0].is_quoted)
+        {
             return false;
         }
-        let values = Vec::from_iter(self.typed_cells(record).flatten());
-        let has_words = self.typed_cells(record).any(|value| value.is_none());
-        let years = Vec::from_iter(values.iter().filter_map(|text| year(text)));
-        let are_years = years.len() == values.len()
-            && years.windows(2).all(|pair| pair[0].abs_diff(pair[1]) == 1);
-        // pandas and R leave the column of row numbers without a name.
-        let is_index = self.typed[0] && record.fields[0].text.is_empty() && values.is_empty();
-        match self.typed.contains(&true) {
-            true if is_index && record.filled().count() + 1 == self.width => true,
-            true => are_years && (has_words || (years.len() > 1 && !self.has_years)),
-            false => !record.filled().any(is_typed),
+        if !self.columns.iter().any(|column| column.is_typed) {
+            return !record.filled().any(is_typed)
+                || (usual_names(record) > 0
+                    && record
+                        .filled()
+                        .all(|it| !is_typed(it) || year(it).is_some() || is_date(it)));
         }
-    }
-
-    /// How many of the last records are totals or remarks. `rows` holds no blank record.
-    pub fn footer(&self, rows: &[Record]) -> usize {
-        let candidates = rows.len().saturating_sub(MAX_FOOTER).max(1)..rows.len();
-        let is_footer_from = |start: &usize| {
-            let (body, footer) = rows.split_at(*start);
-            let stands_apart = footer[0].line > body[start - 1].last_line + 1;
-            let mut has_begun = stands_apart;
-            footer.iter().all(|record| {
-                has_begun = self.is_total(record, body) || self.is_remark(record, has_begun);
-                has_begun
-            })
+        let is_name = |&(column, text, is_value): &(&Column, &str, bool)| {
+            !is_value || (is_date(text) && !column.has_dates)
         };
-        let start = candidates.into_iter().find(is_footer_from);
-        start.map_or(0, |start| rows.len() - start)
-    }
-
-    fn is_total(&self, record: &Record, body: &[Record]) -> bool {
-        let label = |record: &Record| {
-            let first = record.filled().next().unwrap_or_default();
-            first.trim_end_matches([':', '：', ' ']).to_lowercase()
+        let (names, values): (Vec<_>, Vec<_>) = self.typed_cells(record).partition(is_name);
+        if values.is_empty() {
+            // pandas and R leave the column of row numbers without a name.
+            let is_index = self.is_typed(0)
+                && record.fields[0].text.is_empty()
+                && record.filled().count() + 1 == self.width;
+            return is_index || !names.is_empty() || usual_names(record) > 1;
+        }
+        let numbers = values.iter().map(|(_, text, _)| text.parse::<i32>().ok());
+        let Some(numbers) = numbers.collect::<Option<Vec<_>>>() else {
+            return false;
         };
-        let word = label(record);
-        // A row of its own has a value in every field, and may be about a firm called Total.
-        let is_full = self.fits(record) && record.filled().count() == self.width;
-        let has_other_text = record.filled().skip(1).any(|text| !is_typed(text));
-        self.width > 1
-            && TOTAL_WORDS.contains(&word.as_str())
-            && !(is_full && has_other_text)
-            && !body.iter().any(|row| label(row) == word)
+        let steps = Vec::from_iter(
+            numbers
+                .windows(2)
+                .map(|pair| i64::from(pair[1]) - i64::from(pair[0])),
+        );
+        if !values.iter().all(|(_, text, _)| year(text).is_some()) {
+            // Months, weeks or questions, by their numbers.
+            return !names.is_empty() && steps.len() > 1 && steps.iter().all(|&step| step == 1);
+        }
+        let is_series = steps.iter().all(|&step| step > 0) || steps.iter().all(|&step| step < 0);
+        let is_unlike_rows = match values[..] {
+            [(column, ..)] => {
+                !column.has_integers || (!column.has_years && usual_names(record) > 0)
+            }
+            _ => !values.iter().all(|(column, ..)| column.has_years) || usual_names(record) > 0,
+        };
+        is_series && (!names.is_empty() || is_unlike_rows)
     }
+}
 
-    /// A sentence on a line of its own. A row that was cut short is none.
-    fn is_remark(&self, record: &Record, stands_apart: bool) -> bool {
-        let text = record.fields[0].text.trim();
-        let is_alone = self.width > 1 && record.filled().count() == 1 && !text.is_empty();
-        let is_sentence = text.contains(' ') && !is_typed(text);
-        let is_no_row = self.typed[0] || (record.fields.len() == 1 && text.starts_with(['(', '#']));
-        is_alone && is_sentence && (stands_apart || is_no_row)
-    }
+/// Whether it starts as `Printed:` or `# Source` do.
+fn is_label(record: &Record) -> bool {
+    let first = record.filled().next().unwrap_or_default();
+    first.ends_with(':') || first.starts_with("# ")
 }
 
 /// Whether more than half of the fields hold something, or all but one.

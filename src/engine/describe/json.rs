@@ -1,15 +1,18 @@
 //! Works out a table for JSON: a column for each key of the records.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use serde::de::{Deserializer as _, MapAccess, Visitor};
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
-use super::sample::{Rest, Sample};
-use super::{Draft, MAX_COLUMNS, types};
+use super::merge::Merged;
+use super::sample::Sample;
+use super::split::after_lines;
+use super::{Draft, types};
 use crate::definition::{Format, TableDefinition};
+use crate::format::text::LineEnds;
 use crate::{Error, Result};
 
 /// Each broken line may cost a pass over the whole sample.
@@ -19,24 +22,63 @@ const MAX_BROKEN: usize = 100;
 pub fn is_json(sample: &Sample) -> bool {
     let text = sample.head.trim_start();
     let mut values = Deserializer::from_str(text).into_iter::<&RawValue>();
-    let is_broken_record = |line: &str| line.starts_with("{\"") && line.trim_end().ends_with('}');
     match values.next() {
         Some(Ok(_)) => {
-            let rest = text[values.byte_offset()..].trim_start_matches([' ', '\t']);
+            let rest = text[values.byte_offset()..].trim_start_matches([' ', '\t', ',']);
             text.starts_with(['{', '['])
                 && (rest.is_empty() || rest.starts_with(['\r', '\n', '{', '[']))
         }
         Some(Err(error)) if error.is_eof() => text.starts_with(['{', '[']),
-        // Read as CSV, a file with a broken first line would fail for a reason that misleads.
-        _ => text.lines().take(2).any(is_broken_record) && text.starts_with(['{', '/', '#', '`']),
+        // Read as CSV, broken JSON would give rows of its pieces, or fail for a reason that misleads.
+        _ => opens_record(below_remarks(text)),
     }
+}
+
+fn below_remarks(mut text: &str) -> &str {
+    while text.starts_with(['/', '#', '`']) {
+        text = after_lines(text, 1).trim_start();
+    }
+    text
+}
+
+/// Whether an object's first key comes first, in a line that does not go on as CSV does.
+fn opens_record(text: &str) -> bool {
+    let line = text.lines().next().unwrap_or_default().trim_end();
+    let object = text
+        .trim_start_matches(['[', ' ', '\t', '\r', '\n'])
+        .strip_prefix('{');
+    object.is_some_and(|rest| rest.trim_start().starts_with(['"', '\'']))
+        && line.ends_with(['[', ']', '{', '}', ','])
 }
 
 pub fn describe(table: &TableDefinition, samples: &[Sample], draft: &mut Draft) -> Result<()> {
     draft.set("format", Format::Json.name());
-    let records = Vec::from_iter(samples.iter().flat_map(|sample| records(&sample.head)));
-    if records.is_empty() && samples[0].rest == Rest::Nothing {
-        return Err(Error::bad_file("the object holds no JSON record"));
+    let (mut records, mut flaw) = (Vec::new(), None);
+    for sample in samples {
+        let first = records.len();
+        if let Some((offset, error)) = add_records(&sample.head, sample.is_whole(), &mut records) {
+            let above = LineEnds::Any.count(&sample.head.as_bytes()[..offset]);
+            let complaint = error.to_string();
+            let detail = format!(
+                "At line {} of \"{}\": {}.",
+                above + error.line().max(1),
+                sample.url,
+                complaint.split(" at line ").next().unwrap_or_default()
+            );
+            let text = "some text is not valid JSON, and the table cannot read it";
+            flaw.get_or_insert_with(|| detail.clone());
+            draft.note(text, Some(detail));
+        }
+        // Only in JSON Lines does a line's start show where a record starts.
+        let is_lines = !is_one_array(&sample.head)
+            && !records[first..].iter().any(|it| it.contains(['\r', '\n']));
+        if let Some(tail) = sample.tail().filter(|_| is_lines && records.len() > first) {
+            add_records(tail, true, &mut records);
+        }
+    }
+    if records.is_empty() && (samples[0].is_whole() || flaw.is_some()) {
+        let error = Error::bad_file("the object holds no JSON record");
+        return Err(flaw.into_iter().fold(error, Error::with_detail));
     }
     // A scan takes an opening bracket for a record's only if every path starts with an index.
     let by_index = samples[0].head.trim_start().starts_with('[') && !is_one_array(&samples[0].head);
@@ -64,6 +106,10 @@ pub fn describe(table: &TableDefinition, samples: &[Sample], draft: &mut Draft) 
             "" => draft.add_column("", sql_type).set("path", "\"\""),
             name => _ = draft.add_named_column(name, sql_type),
         }
+        if sql_type == "text" && first_bytes().any(|byte| byte != b'"') {
+            let column = draft.columns.last_mut().expect("it was just added");
+            column.note = Some("kept as text: its values are of several JSON types");
+        }
         let text = |value: &&str| serde_json::from_str::<String>(value).unwrap_or_default();
         strings.push(Vec::from_iter(
             values.iter().filter(|_| sql_type == "text").map(text),
@@ -79,30 +125,35 @@ fn is_one_array(text: &str) -> bool {
     text.trim_start().starts_with('[') && !is_followed
 }
 
-/// The records that the sample holds whole. A broken one is passed over up to its line's end.
-fn records(text: &str) -> Vec<&str> {
-    let mut rest = text.trim_start();
-    let is_array = is_one_array(rest);
-    rest = &rest[usize::from(is_array)..];
-    let (mut records, mut broken) = (Vec::new(), 0);
-    loop {
+/// Adds the records that the text holds whole, and returns where the first broken one starts and
+/// what is wrong with it. That is passed over up to its line's end.
+fn add_records<'a>(
+    text: &'a str,
+    is_whole: bool,
+    records: &mut Vec<&'a str>,
+) -> Option<(usize, serde_json::Error)> {
+    let is_array = is_one_array(text);
+    let mut rest = &text.trim_start()[usize::from(is_array)..];
+    let mut broken = Vec::new();
+    while broken.len() < MAX_BROKEN {
+        rest = rest.trim_start();
         let mut values = Deserializer::from_str(rest).into_iter::<&RawValue>();
         match values.next() {
             Some(Ok(record)) => {
                 records.push(record.get());
                 rest = rest[values.byte_offset()..].trim_start();
-                rest = rest.strip_prefix(',').unwrap_or(rest);
+                rest = rest.strip_prefix(',').filter(|_| is_array).unwrap_or(rest);
             }
-            Some(Err(error)) if !is_array && !error.is_eof() && broken < MAX_BROKEN => {
-                broken += 1;
-                rest = rest
-                    .trim_start()
-                    .split_once('\n')
-                    .map_or("", |(_, after)| after);
+            Some(Err(error))
+                if (is_whole || !error.is_eof()) && !(is_array && rest.starts_with(']')) =>
+            {
+                broken.push((text.len() - rest.len(), error));
+                rest = if is_array { "" } else { after_lines(rest, 1) };
             }
-            _ => return records,
+            _ => break,
         }
     }
+    broken.into_iter().next()
 }
 
 /// An object's members or, `by_index`, an array's elements under their paths.
@@ -122,21 +173,39 @@ fn members(record: &str, by_index: bool) -> Option<Vec<(String, &RawValue)>> {
 /// Each key with its values other than null, in order of appearance. `None` if a record is of
 /// another kind, or they have no keys or too many for a table.
 fn columns<'a>(records: &[&'a str], by_index: bool) -> Option<Vec<(String, Vec<&'a str>)>> {
-    let (mut columns, mut places) = (Vec::new(), HashMap::new());
-    for record in records {
-        for (key, value) in members(record, by_index)? {
-            let place = *places.entry(key.clone()).or_insert(columns.len());
-            if place == columns.len() {
-                columns.push((key, Vec::new()));
-            }
-            columns[place]
+    let records = records
+        .iter()
+        .map(|record| members(record, by_index))
+        .collect::<Option<Vec<_>>>()?;
+    let keys = Vec::from_iter(
+        records
+            .iter()
+            .map(|members| Vec::from_iter(members.iter().map(|(key, _)| key.as_str()))),
+    );
+    // Most records have the keys of an earlier one.
+    let mut seen = HashSet::new();
+    let distinct = Vec::from_iter(keys.iter().filter(|keys| seen.insert(*keys)).cloned());
+    let merged = Merged::of(&distinct);
+    // No option can spell a key that holds NUL.
+    if merged.names.is_empty()
+        || merged.is_too_wide()
+        || merged.names.iter().any(|it| it.contains('\0'))
+    {
+        return None;
+    }
+    let mut columns = Vec::from_iter(merged.names.iter().map(|&it| (it.to_owned(), Vec::new())));
+    let places: HashMap<_, _> = distinct
+        .iter()
+        .map(|keys| (keys, merged.places(keys)))
+        .collect();
+    for (members, keys) in records.iter().zip(&keys) {
+        for ((_, value), &place) in members.iter().zip(&places[keys]) {
+            columns[place?]
                 .1
                 .extend(Some(value.get()).filter(|it| *it != "null"));
         }
     }
-    (1..=MAX_COLUMNS)
-        .contains(&columns.len())
-        .then_some(columns)
+    Some(columns)
 }
 
 /// Reads an object's members in the file's order, which serde_json's own map forgets.

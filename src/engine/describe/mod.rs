@@ -6,19 +6,31 @@
 //!
 //! What the sample cannot settle becomes a note, and a column that is in doubt stays text.
 
+mod columnar;
+mod dates;
 mod delimited;
+mod dialect;
 mod draft;
+mod edges;
 mod fixed;
 mod folders;
+mod footer;
 mod frame;
 mod json;
+mod merge;
 mod moment;
 mod names;
 mod number;
 mod objects;
 mod partitions;
+mod quoting;
+mod rows;
 mod sample;
+mod separators;
+mod sheet;
 mod split;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use std::sync::Arc;
@@ -27,8 +39,8 @@ pub use draft::{Draft, DraftColumn, Options, Quoting};
 pub use folders::{Folder, folders};
 pub use names::table_name;
 
-use crate::definition::{Clock, Codec, Format, TableDefinition};
-use crate::format::columnar;
+use crate::definition::{Clock, Codec, DateOrder, Format, TableDefinition};
+use crate::format::columnar::survey;
 use crate::pipeline::pool;
 use crate::store::source::Access;
 use crate::store::{Object, Store};
@@ -60,28 +72,40 @@ pub async fn describe(
     store: &Store,
     table: &TableDefinition,
     given: Options,
+    server_date_order: Option<DateOrder>,
     charsets: Arc<dyn Charsets>,
 ) -> Result<Draft> {
     if table.write.is_some() {
         let message = "option \"write_only\" does not apply to a table that is made from a sample";
         return Err(Error::new(SqlState::INVALID_PARAMETER_VALUE, message));
     }
-    let mut draft = Draft::new(given);
-    let listed = objects::list(store, table, &mut draft).await?;
+    let (mut table, mut draft) = (table.clone(), Draft::new(given));
+    draft.server_date_order = server_date_order;
+    let listed = objects::list(store, &mut table, &mut draft).await?;
     let chosen = objects::choose(&listed)?;
-    let sampler = Sampler::new(table, charsets);
+    let sampler = Sampler::new(&table, charsets);
     let context = format!("object \"{}\"", chosen[0].url);
     let mut draft = (describe_objects(&sampler, chosen, draft).await)
         .map_err(|error| error.with_context(context))?;
-    partitions::add_columns(table, &listed, &mut draft);
-    if draft.columns.len() > MAX_COLUMNS {
-        let message = format!(
-            "the objects have {} columns, and a table can have at most {MAX_COLUMNS}",
-            draft.columns.len()
-        );
-        return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
+    let paths = listed.iter().map(|object| {
+        let prefix = &table.locations[object.location].prefix;
+        &object.key[prefix.rfind('/').map_or(0, |slash| slash + 1)..]
+    });
+    partitions::add_columns(&Vec::from_iter(paths), &mut draft);
+    check_width(draft.columns.len())?;
+    if draft.is_strict(&table) {
+        draft.set("strict", true);
     }
     Ok(draft)
+}
+
+fn check_width(columns: usize) -> Result<()> {
+    if columns <= MAX_COLUMNS {
+        return Ok(());
+    }
+    let message =
+        format!("the objects have {columns} columns, and a table can have at most {MAX_COLUMNS}");
+    Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message))
 }
 
 async fn describe_objects(
@@ -97,19 +121,14 @@ async fn describe_objects(
     if let Some(format) = known {
         draft.set("format", format.name());
     }
+    if let Some(format @ (Format::Parquet | Format::Orc)) = known {
+        return describe_columnar(sampler, format, objects, draft).await;
+    }
     let mut samples = Vec::new();
     for object in objects {
         samples.push(match known {
             Some(Format::Binary) => {
                 draft.add_column("content", "bytea");
-                return Ok(draft);
-            }
-            Some(format @ (Format::Parquet | Format::Orc)) => {
-                let source = sampler.source(object, Access::Tail);
-                let columns = pool::run(move || columnar::describe(format, source)).await?;
-                for (name, sql_type) in columns {
-                    draft.add_named_column(&name, &sql_type);
-                }
                 return Ok(draft);
             }
             Some(Format::SequenceFile) => sampler.sequence_file(object).await?,
@@ -122,6 +141,23 @@ async fn describe_objects(
     }
     let table = sampler.table.clone();
     pool::run(move || describe_text(&table, known, &samples, &mut draft).map(|()| draft)).await
+}
+
+async fn describe_columnar(
+    sampler: &Sampler,
+    format: Format,
+    objects: Vec<Arc<Object>>,
+    mut draft: Draft,
+) -> Result<Draft> {
+    let mut surveys = Vec::new();
+    for object in objects {
+        let (url, source) = (object.url.clone(), sampler.source(object, Access::Tail));
+        let found = pool::run(move || survey(format, source)).await;
+        let found = found.map_err(|error| error.with_context(format!("object \"{url}\"")))?;
+        surveys.push((url, found));
+    }
+    columnar::describe(&sampler.table, surveys, &mut draft)?;
+    Ok(draft)
 }
 
 fn describe_text(
@@ -144,10 +180,21 @@ fn describe_text(
     if known == Some(Format::Fixed) {
         return fixed::describe(table, samples, draft);
     }
-    let dialect = split::Dialect::find(table, known, draft, &samples[0].head);
-    let is_open = known.is_none() && !draft.is_given("delimiter");
-    if is_open && dialect.delimiter.is_none() && fixed::is_aligned(&samples[0]) {
-        return fixed::describe(table, samples, draft);
+    let mut table = table.clone();
+    if known == Some(Format::SequenceFile) {
+        table.format = Format::SequenceFile;
+        if !draft.is_given("escape") && !draft.is_given("noescaping") {
+            table.text.escape = Some(b'\\');
+        }
     }
-    delimited::describe(table, &dialect, samples, draft)
+    let delimiters = dialect::find_delimiters(&table, samples, draft);
+    let is_open = known.is_none() && !draft.is_given("delimiter");
+    if is_open
+        && matches!(delimiters[0], None | Some(" "))
+        && fixed::is_aligned(&table, &samples[0])
+    {
+        return fixed::describe(&table, samples, draft);
+    }
+    let dialects = quoting::Choices::new(&table, draft).settle(samples, &delimiters, draft);
+    delimited::describe(&table, &dialects, samples, draft)
 }

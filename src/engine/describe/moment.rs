@@ -5,6 +5,8 @@ use crate::value::charset::Utf8Only;
 use crate::value::input::calendar::day_number;
 use crate::value::spelling::{Spelling, fitting_templates};
 
+const MICROSECOND_DIGITS: usize = 6;
+
 const MONTHS: [&str; 12] = [
     "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
 ];
@@ -103,8 +105,20 @@ pub fn is_likely(text: &str) -> bool {
     text.len() <= 40 && longest <= 9 && count >= 2 && (is_numeric || has_month())
 }
 
-/// The usual ways in which every one of the values can be read.
-pub fn common_readings(values: &[&str]) -> Vec<Reading> {
+/// Whether it is a time with digits beyond microseconds.
+pub fn is_too_precise(text: &str) -> bool {
+    let fraction = text
+        .split_once(':')
+        .and_then(|(_, rest)| rest.split_once(['.', ',']));
+    fraction.is_some_and(|(_, rest)| {
+        let digits = rest.bytes().take_while(u8::is_ascii_digit);
+        digits.skip(MICROSECOND_DIGITS).any(|digit| digit != b'0')
+    })
+}
+
+/// The usual ways in which every one of the values can be read, and with `is_year_first` those
+/// that start with two digits of a year.
+pub fn common_readings(values: &[&str], is_year_first: bool) -> Vec<Reading> {
     let Some(first) = values.first().filter(|first| is_likely(first)) else {
         return Vec::new();
     };
@@ -133,7 +147,7 @@ pub fn common_readings(values: &[&str]) -> Vec<Reading> {
             || (is_padded
                 && !template.contains(" MM")
                 && !template.starts_with("MM ")
-                && (!template.starts_with("YY") || template.starts_with("YY-")))
+                && (is_year_first || !template.starts_with("YY") || template.starts_with("YY-")))
     };
     for kind in [Kind::Date, Kind::Timestamp] {
         let mut templates = fitting_templates(first, kind.parts());
@@ -184,6 +198,7 @@ fn clock(text: &str) -> Option<bool> {
             is_sixtieths(minute)
                 && is_sixtieths(second)
                 && fraction.is_none_or(|it| it.len() <= 9 && number(it).is_some())
+                && !is_too_precise(text)
         }
         None => is_sixtieths(smaller) && fraction.is_none(),
     };

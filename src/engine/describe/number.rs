@@ -95,19 +95,49 @@ impl Style {
         if values.iter().all(|value| value.parse::<Ipv4Addr>().is_ok()) {
             return None;
         }
-        let mut sizes = values.iter().map(|value| self.read(value));
-        sizes.try_fold(None, |widest, size| Some(widest.max(Some(size?))))?
+        let special = values
+            .iter()
+            .any(|it| is_special(it))
+            .then_some(Size::Numeric);
+        let mut sizes = (values.iter().filter(|it| !is_special(it))).map(|it| self.read(it));
+        let widest = sizes.try_fold(None, |widest, size| Some(widest.max(Some(size?))))??;
+        special.or(Some(widest))
     }
 
-    /// Whether all are whole groups of three digits, as telephone numbers and lists may be.
-    pub fn are_triples(self, values: &[&str]) -> bool {
-        let is_triple =
-            |group: &str| group.len() == 3 && group.bytes().all(|it| it.is_ascii_digit());
-        self.thousands.is_some_and(|mark| {
-            values.iter().any(|value| value.contains(mark))
-                && values.iter().all(|value| value.split(mark).all(is_triple))
-        })
+    /// Whether the groups of these numbers could as well be the items of lists, as in `101,102`, or
+    /// the parts of telephone numbers.
+    pub fn may_group_codes(self, values: &[&str]) -> bool {
+        let Some(mark) = self.thousands.filter(|mark| !matches!(mark, '\'' | '’')) else {
+            return false;
+        };
+        let is_quantity = |value: &&str| value.contains([self.decimal, '-']);
+        let grouped = Vec::from_iter(values.iter().filter(|value| value.contains(mark)));
+        let digits = |value: &str| value.bytes().filter(u8::is_ascii_digit).count();
+        let is_phone =
+            |value: &&&str| digits(value) > PHONE_DIGITS && value.len() == grouped[0].len();
+        !grouped.is_empty()
+            && !values.iter().any(is_quantity)
+            && (grouped.iter().all(|value| digits(value) % 3 == 0)
+                || (mark.is_whitespace() && grouped.iter().all(is_phone)))
     }
+
+    /// Whether a decimal comma could as well join the two items of lists. Where commas also
+    /// separate the fields, it is seldom one.
+    pub fn may_join_pairs(self, values: &[&str], has_commas: bool) -> bool {
+        let is_list = |(first, second): (&str, &str)| {
+            let is_digits = first.bytes().all(|byte| byte.is_ascii_digit());
+            let is_rising = has_commas && first < second && first != "0";
+            is_digits && first.len() == second.len() && (first.len() == 3 || is_rising)
+        };
+        let mut pairs = values.iter().filter_map(|it| it.split_once(',')).peekable();
+        self.decimal == ',' && pairs.peek().is_some() && pairs.all(is_list)
+    }
+}
+
+/// Whether it is one of the words that `numeric` reads.
+pub fn is_special(text: &str) -> bool {
+    let words = ["nan", "inf", "-inf", "infinity", "-infinity"];
+    words.iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
 fn split<'a>(text: &'a str, separators: &[char]) -> (&'a str, Option<&'a str>) {

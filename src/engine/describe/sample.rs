@@ -3,6 +3,7 @@
 use std::future::poll_fn;
 use std::sync::Arc;
 
+use super::split::{Record, after_lines};
 use crate::definition::{
     Codec, Column, ColumnType, Encoding, FileEncoding, Format, TableDefinition, TextOptions,
 };
@@ -33,9 +34,48 @@ pub struct Sample {
 #[derive(PartialEq)]
 pub enum Rest {
     Nothing,
-    /// The end of the object. It may start within a line.
+    /// The last whole lines of the object.
     Tail(String),
     Unseen,
+}
+
+impl Sample {
+    pub fn is_whole(&self) -> bool {
+        self.rest == Rest::Nothing
+    }
+
+    /// The head, without the lines that the caller's `skip_lines` drops.
+    pub fn below_title(&self, table: &TableDefinition) -> &str {
+        after_lines(&self.head, table.text.skip_lines as usize)
+    }
+
+    pub fn tail(&self) -> Option<&str> {
+        match &self.rest {
+            Rest::Tail(tail) => Some(tail),
+            _ => None,
+        }
+    }
+
+    /// All that was seen below the title.
+    pub fn parts(&self, table: &TableDefinition) -> impl Iterator<Item = &str> {
+        [self.below_title(table)].into_iter().chain(self.tail())
+    }
+
+    /// The tail's records. `first` are the head's.
+    pub fn last_records(
+        &self,
+        first: &[Record],
+        split: impl Fn(&str) -> Vec<Record>,
+    ) -> Vec<Record> {
+        let tail = self.tail().unwrap_or_default();
+        let mut records = split(tail);
+        // The tail may start within a value of several lines, which then ends at a quote.
+        if first.iter().any(|record| record.last_line > record.line) {
+            let quote = tail.find('"').unwrap_or(0);
+            records.drain(..records.partition_point(|record| record.offset <= quote));
+        }
+        records
+    }
 }
 
 /// Dropping it stops the threads that read for it.
@@ -124,7 +164,7 @@ impl Sampler {
         {
             let Event::Batch(batch) = event else { continue };
             for row in 0..batch.rows.len() {
-                head += &self.charsets.display(&batch.origin.record(row).text);
+                head += &on_one_line(&self.charsets.display(&batch.origin.record(row).text));
                 head.push('\n');
             }
         }
@@ -173,12 +213,18 @@ fn read_text(plan: &ReadPlan, mut source: Source) -> Result<Sample> {
     }
     let has_limit = plan.table.rejects.limit.is_some();
     if let Some(flaw) = decoding.flaw(&head).filter(|_| !has_limit) {
-        return Err(not_text(flaw, encoding.decoded()));
+        // No other encoding helps with a NUL among valid text.
+        let without_nul = Vec::from_iter(head.iter().copied().filter(|&byte| byte != 0));
+        let has_only_nul = !decoding.converts() && decoding.flaw(&without_nul).is_none();
+        return Err(match has_only_nul {
+            true => holds_nul(flaw),
+            false => not_text(flaw, encoding.decoded()),
+        });
     }
     let text = |bytes: &[u8]| {
         let text = plan.charsets.display(&decoding.raw_record(bytes).text);
         match plan.table.text.eol.as_deref() {
-            Some(eol) => text.replace(eol, "\n"),
+            Some(eol) => Vec::from_iter(text.split(eol).map(on_one_line)).join("\n"),
             None => text,
         }
     };
@@ -187,11 +233,16 @@ fn read_text(plan: &ReadPlan, mut source: Source) -> Result<Sample> {
         head: text(&head),
         rest: match tail {
             _ if is_whole => Rest::Nothing,
-            Some(tail) => Rest::Tail(text(&tail)),
+            Some(tail) => Rest::Tail(after_lines(&text(&tail), 1).to_owned()),
             None => Rest::Unseen,
         },
         codec,
     })
+}
+
+/// For a record in which a line break is data. To a type, that is a blank like any other.
+fn on_one_line(record: &str) -> String {
+    record.replace(['\r', '\n'], " ")
 }
 
 /// Adds chunks to `bytes` until there are more than `enough`, and says whether they ran out.
@@ -203,6 +254,14 @@ fn take(chunks: &mut Chunks, mut bytes: Vec<u8>, enough: usize) -> Result<(Vec<u
         }
     }
     Ok((bytes, false))
+}
+
+fn holds_nul(flaw: Error) -> Error {
+    flaw.with_detail("The object holds NUL, which PostgreSQL's text cannot.")
+        .with_hint(
+            "Pass compatible_illegal_chars 'true' to have each NUL replaced by a space, \
+             or format 'binary' to read each object whole.",
+        )
 }
 
 fn not_text(flaw: Error, encoding: Encoding) -> Error {

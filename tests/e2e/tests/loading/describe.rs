@@ -1,5 +1,7 @@
 //! What `describe()` says, what it leaves open, and `preview()`.
 
+mod tables;
+
 use bucket_e2e::*;
 
 use crate::{columns, create_described};
@@ -29,7 +31,7 @@ fn the_statement_is_tidy() {
     let t = Fixture::new();
     t.put(
         "Refunds/1.csv",
-        "Refunds\nOrder No.;Betrag;day\n1;1.234,50;31.01.2024\n",
+        "Order No.;Betrag;day\n1;1.234,50;31.01.2024\n",
     );
     assert_eq!(
         t.value("SELECT bucket_fdw.describe('lake', 's3://$BUCKET/Refunds/')"),
@@ -44,7 +46,8 @@ fn the_statement_is_tidy() {
   delimiter ';',
   header 'by_name',
   decimal_separator ',',
-  thousands_separator '.'
+  thousands_separator '.',
+  strict 'true'
 );"
         )
     );

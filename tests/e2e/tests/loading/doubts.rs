@@ -16,22 +16,19 @@ fn rows_of(t: &Fixture, objects: &[&str], options: &str) -> Vec<String> {
 }
 
 #[test]
-fn a_title_that_could_be_rows_is_named() {
+fn a_title_is_named_and_takes_no_row() {
     let t = Fixture::new();
-    let placed = r#"{"header": true, "skip_lines": 0}"#;
-    for (content, rows) in [
-        ("sku\nA-100\n1001\n1002\n1003\n", 4),
-        ("name,,age\nAnn,x,unknown\nBob,y,3\nCy,z,4\nDi,w,5\n", 4),
+    for content in [
+        "sku\nA-100\n1001\n1002\n1003\n",
+        "name,,age\nAnn,x,unknown\nBob,y,3\nCy,z,4\nDi,w,5\n",
     ] {
-        rows_of(&t, &[content], "{}");
-        t.notice("taken for a title").has("skip_lines");
-        assert_eq!(rows_of(&t, &[content], placed).len(), rows);
-        assert!(!t.notices().iter().any(|notice| notice.contains("title")));
+        assert_eq!(rows_of(&t, &[content], "{}").len(), 4);
+        t.notice("only words").has("line 2");
     }
     for title in ["Sales\n", "Sales,\n,\n"] {
         let content = format!("{title}name,n\nAnn,1\nBob,2\n");
         assert_eq!(rows_of(&t, &[&content], "{}"), ["Ann|1", "Bob|2"]);
-        assert!(t.notices().is_empty());
+        t.notice("taken for a title").has("skip_lines");
     }
 }
 
@@ -77,17 +74,18 @@ fn the_escape_is_the_one_that_reads_every_value() {
 #[test]
 fn quotes_and_backslashes_in_doubt_are_named() {
     let t = Fixture::new();
-    rows_of(&t, &["n,v\n1,\"a \"b\" c\"\n2,\"d,e\"\n"], "{}");
+    let rows = rows_of(&t, &["n,v\n1,\"a \"b\" c\"\n2,\"d,e\"\n"], "{}");
+    assert_eq!(rows, ["1|a \"b\" c", "2|d,e"]);
     t.notice("not escaped").has("in/0");
     let copied = "1\ta\\nb\n2\tc\\\\d\n";
     rows_of(&t, &[copied], "{}");
     t.notice("backslashes").has("format 'text'");
     assert_eq!(
-        rows_of(&t, &[copied], r#"{"format": "text"}"#),
+        rows_of(&t, &[copied], r#"{"format": "text", "header": false}"#),
         ["1|a\nb", "2|c\\d"]
     );
     assert!(t.notices().is_empty());
-    rows_of(&t, &["1\tC:\\new\\dir\n2\tD:\\x\n"], "{}");
+    rows_of(&t, &["1\tC:\\new\\dir\n2\tD:\\x\n"], r#"{"header": false}"#);
     assert!(t.notices().is_empty());
 }
 
@@ -103,8 +101,12 @@ fn groups_of_digits_need_not_be_thousands() {
         "600 700 800\n2,555 123 456",
         "\"101,102\"\n2,\"103,104,105\"",
     ] {
-        rows_of(&t, &[&format!("n,v\n1,{values}\n")], "{}");
-        t.notice("read as thousands").has("\"v\"");
+        let rows = rows_of(&t, &[&format!("n,v\n1,{values}\n")], "{}");
+        assert_eq!(
+            rows.join("\n").replace('|', ","),
+            format!("1,{values}").replace('"', "")
+        );
+        t.notice("lists or telephone numbers").has("\"v\"");
     }
     assert_eq!(
         rows_of(&t, &["n;v\n1;1.234.567\n2;500\n"], "{}"),

@@ -1,5 +1,7 @@
 //! `describe()` for the formats other than CSV, and for folders of several kinds of file.
 
+mod columnar;
+
 use bucket_e2e::*;
 
 use crate::{columns, create_described};
@@ -118,4 +120,5 @@ fn objects_may_differ_in_title_order_and_kind() {
     t.put("in/c.csv", "n,v,w\n3,4,5\n");
     create_described(&t, "in/", "{}");
     t.notice("other columns").has("in/c.csv");
+    assert_eq!(t.lines("TABLE t"), ["1|2|NULL", "2|2.5|NULL", "3|4|5"]);
 }

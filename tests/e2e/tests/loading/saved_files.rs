@@ -1,5 +1,7 @@
 //! One table, saved in the many ways that people and programs save it, describes to the same rows.
 
+mod random;
+
 use bucket_e2e::*;
 
 use crate::{columns, create_described};
