@@ -4,7 +4,7 @@
 #![no_main]
 
 use bucket_engine::definition::Format;
-use bucket_engine::format::columnar::describe;
+use bucket_engine::format::columnar::survey;
 use bucket_fuzz::{plan, read, tail, whole};
 
 /// Holds ORC's postscript, as every real tail does.
@@ -15,9 +15,12 @@ libfuzzer_sys::fuzz_target!(|content: &[u8]| {
         true => (Format::Orc, "format=orc"),
         false => (Format::Parquet, "format=parquet"),
     };
-    let Ok(fields) = describe(format, whole(content)) else {
-        return;
-    };
+    let Ok(survey) = survey(format, whole(content)) else {
+return;
+};
+let fields: Vec<_> = (survey.columns.into_iter())
+.map(|column| (column.name, column.held.unwrap_or(column.declared).sql_type()))
+.collect();
     let columns: Vec<_> = (fields.iter())
         .map(|(name, ty)| (name.as_str(), ty.as_str(), ""))
         .collect();

@@ -22,7 +22,8 @@ fn begin(call: &Call) -> Listing {
         ("format", "binary".to_owned()),
     ];
     let options = options.map(|(name, value)| (name.to_owned(), value));
-    let table = Table::new(server, &options, Vec::new());
+    let mut table = Table::new(server, &options, Vec::new());
+    table.definition.selection.is_inventory = true;
     let store = table.store(roles::current_user());
     Listing::new(&store, &table.definition).or_raise()
 }

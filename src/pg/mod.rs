@@ -24,6 +24,7 @@ mod operand;
 pub mod option_scope;
 pub mod outgoing;
 pub mod planner;
+pub mod privileges;
 pub mod progress;
 pub mod qual;
 pub mod relation;

@@ -12,6 +12,12 @@ pub fn current_user() -> Oid {
     unsafe { pg_sys::GetUserId() }
 }
 
+/// The role of the session, or of its `SET ROLE`, whatever function or view is at work.
+pub fn outer_user() -> Oid {
+    // SAFETY: it reads a variable.
+    unsafe { pg_sys::GetOuterUserId() }
+}
+
 pub fn is_superuser(role: Oid) -> bool {
     // SAFETY: a catalog lookup by value.
     unsafe { pg_sys::superuser_arg(role) }

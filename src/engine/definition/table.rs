@@ -35,6 +35,8 @@ pub struct Selection {
     pub include_hidden: bool,
     pub allow_empty: bool,
     pub ignore_table_log: bool,
+    /// The keys are shown and not read, so a prefix that can be meant in two ways does no harm.
+    pub is_inventory: bool,
     pub path_filter: Vec<NameFilter>,
     pub file_filter: Vec<NameFilter>,
     pub shard: Option<Shard>,

@@ -215,7 +215,7 @@ impl Columns {
                 Cell::Datum(value) => judge.check(Some(Datum::from(value)))?,
                 Cell::Null => judge.check(None)?,
                 Cell::Deferred(text) => judge.parse(text)?,
-                Cell::Bad(error) => return Err(BadRow::new(Some(judge.number), error.clone())),
+                Cell::Bad(error) => return Err(BadRow::of_value(judge.number, error.clone())),
             };
             row.set(judge.place, value);
         }
@@ -269,7 +269,10 @@ impl Judge {
 /// For an error of PostgreSQL's, which may or may not be about the row.
 pub(super) fn refused(column: Option<usize>, error: Error) -> BadRow {
     let is_fatal = !is_refusal(&error);
-    let mut bad = BadRow::new(column, error);
+    let mut bad = match column {
+        Some(column) => BadRow::of_value(column, error),
+        None => BadRow::new(None, error),
+    };
     bad.is_fatal = is_fatal;
     bad
 }

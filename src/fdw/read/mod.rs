@@ -297,12 +297,15 @@ impl Reader {
                 Event::Notice(notice) => self.say(&notice),
                 Event::Check(check) => {
                     let current = pass.current.as_ref().expect("the object was started");
-                    self.safeguards.check(check, &current.object.url).or_raise();
+                    let verdict = self.safeguards.check(check, &current.object.url);
+                    verdict
+                        .map_err(|error| self.rejects.screen(error))
+                        .or_raise();
                 }
                 Event::ObjectDone => {
                     let done = pass.current.take().expect("the object was started");
                     if let Some(doubt) = self.columns.take_doubt(&done.object) {
-                        raise(doubt);
+                        raise(self.rejects.screen(doubt));
                     }
                     pass.bytes_done += done.object.size;
                     watcher.object_done(&done.object, done.rows - done.rejected, done.rejected);
@@ -360,7 +363,9 @@ impl Reader {
         pass.progress.set_rows(pass.rows, self.rejects.count());
         match pass.scan.poll_next(cx) {
             Poll::Ready(None) if !is_listed => Poll::Pending,
-            polled => polled.map(|event| event.map(OrRaise::or_raise)),
+            polled => polled
+                .map_err(|error| self.rejects.screen(error))
+                .map(|event| event.map(OrRaise::or_raise)),
         }
     }
 
@@ -399,7 +404,7 @@ impl Reader {
         let unfinished = self.pass.take().and_then(|pass| pass.current);
         if let Some(doubt) = unfinished.and_then(|current| self.columns.take_doubt(&current.object))
         {
-            self.say(&doubt.into_warning());
+            self.say(&self.rejects.screen(doubt).into_warning());
         }
     }
 }

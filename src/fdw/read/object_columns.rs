@@ -182,7 +182,7 @@ impl ObjectColumns {
         judge: &Judge,
         text: Option<Vec<u8>>,
     ) -> Result<Option<Datum>, BadRow> {
-        let bad = |error| BadRow::new(Some(judge.number), error);
+        let bad = |error| BadRow::of_value(judge.number, error);
         let Some(text) = text else {
             if column.not_null {
                 return Err(bad(Error::null_in(&column.name)));

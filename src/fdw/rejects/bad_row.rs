@@ -24,13 +24,22 @@ pub struct Cause {
     pub error: Error,
     /// The text that PostgreSQL refused.
     pub value: Option<String>,
+    /// The error shows nothing of the record but that column's value.
+    pub is_of_value: bool,
     /// The error is not about the value, as a cancel is not, so no limit lets it pass.
     pub is_fatal: bool,
 }
 
 impl BadRow {
+    pub fn of_value(column: usize, error: Error) -> Self {
+        let mut bad = Self::new(Some(column), error);
+        bad.is_of_value = true;
+        bad
+    }
+
     pub fn new(column: Option<usize>, error: Error) -> Self {
         Self(Box::new(Cause {
+            is_of_value: false,
             column,
             error,
             value: None,

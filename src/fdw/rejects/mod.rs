@@ -1,6 +1,7 @@
 //! Bad rows: counted against the limit, logged, and reported.
 
 mod bad_row;
+mod discretion;
 pub mod error_table;
 pub mod greenplum_log;
 mod hints;
@@ -13,13 +14,14 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::{Arc, Once};
 
-use bucket_engine::Notice;
 use bucket_engine::definition::{Format, TableDefinition};
 use bucket_engine::format::Origin;
 use bucket_engine::store::Object;
+use bucket_engine::{Error, Notice};
 
 pub use self::bad_row::BadRow;
 use self::bad_row::Entry;
+use self::discretion::Discretion;
 use self::error_table::ErrorTable;
 use self::greenplum_log::{LogFile, LogWriter};
 use self::hints::Hints;
@@ -53,6 +55,7 @@ pub struct Rejects {
     account: Rc<Account>,
     log: Option<LogWriter>,
     hints: Hints,
+    discretion: Discretion,
 }
 
 impl Rejects {
@@ -88,6 +91,7 @@ impl Rejects {
             },
             log: log_file.map(|file| LogWriter::new(file, &relation.name, began)),
             hints: Hints::new(table.clone()),
+            discretion: Discretion::new(relation),
         }
     }
 
@@ -109,14 +113,25 @@ impl Rejects {
         }
     }
 
+    /// What the reader may see of an error about an object as a whole.
+    pub fn screen(&self, error: Error) -> Error {
+        self.discretion.screen(error)
+    }
+
     /// Returns if the scan may go on.
     pub fn reject(&mut self, place: &Place, bad: &BadRow) {
         let column = bad.column.map(|number| self.column_names[number].as_str());
         let line = place.origin.line(place.row);
         self.hints.note_first(place, bad);
         let failure = || {
-            let mut bad = bad.clone();
-            bad.error.hint = self.hints.for_failure(place, &bad);
+            let mut bad = if self.discretion.shows(bad) {
+                bad.clone()
+            } else {
+                Discretion::hide(bad)
+            };
+            if self.discretion.shows_records() {
+                bad.error.hint = self.hints.for_failure(place, &bad);
+            }
             bad.into_error(
                 &format!("object \"{}\", {} {line}", place.object.url, self.unit),
                 column,

@@ -205,6 +205,7 @@ fn selection(given: &Given) -> Result<Selection> {
         include_hidden: given.is_set("include_hidden"),
         allow_empty: given.is_set("allow_empty"),
         ignore_table_log: given.is_set("ignore_table_log"),
+        is_inventory: false,
         path_filter: filters(given, "path_filter")?,
         file_filter: filters(given, "file_filter")?,
         shard: given.text("shard").map(shard).transpose()?,

@@ -41,17 +41,6 @@ pub fn survey(format: Format, source: Source) -> Result<Survey> {
     survey::survey(format, open_file(format, source)?)
 }
 
-/// The name and a fitting SQL type of each column that [`survey`] finds.
-pub fn describe(format: Format, source: Source) -> Result<Vec<(String, String)>> {
-    let typed = |column: SurveyedColumn| {
-        let content = column.held.unwrap_or(column.declared);
-        (column.name, content.sql_type())
-    };
-    Ok(Vec::from_iter(
-        survey(format, source)?.columns.into_iter().map(typed),
-    ))
-}
-
 fn open_file(format: Format, source: Source) -> Result<Box<dyn File>> {
     let fetcher = Fetcher::new(source)?;
     match format {

@@ -14,7 +14,6 @@ use crate::{Error, Result, SqlState};
 const MAX_HEADER_LINE: usize = 50;
 /// How far a header with quoted line breaks may reach past its first line.
 const MAX_WRAPPED_BYTES: usize = 64 << 10;
-const USUAL_DELIMITERS: [&str; 4] = [",", ";", "\t", "|"];
 
 /// A line, split one way.
 struct Candidate<'a> {
@@ -103,7 +102,11 @@ fn dialects(plan: &ReadPlan, layout: &Layout) -> Result<Vec<Dialect>> {
     }
     // Any of them splits a header of one name, and then the numbers below it must stay whole.
     let in_numbers = [options.decimal_separator, options.thousands_separator];
-    let mut delimiters = USUAL_DELIMITERS;
+    let mut delimiters = Vec::from_iter(
+        Dialect::USUAL_DELIMITERS
+            .iter()
+            .map(|(delimiter, _)| *delimiter),
+    );
     delimiters.sort_by_key(|&delimiter| {
         (
             in_numbers.contains(&delimiter.chars().next()),

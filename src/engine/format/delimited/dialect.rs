@@ -50,6 +50,24 @@ pub struct Dialect {
 }
 
 impl Dialect {
+    /// The delimiters that files have, each with its spelling as an option's value. Of the first
+    /// seven, the earlier is the likelier to be part of a value; the others mostly are.
+    pub const DELIMITERS: [(&str, &str); 10] = [
+        (",", ","),
+        (";", ";"),
+        ("|", "|"),
+        ("\t", "\\t"),
+        ("||", "||"),
+        ("|+|", "|+|"),
+        ("\u{1}", "\\u0001"),
+        ("^", "^"),
+        ("~", "~"),
+        (" ", "space"),
+    ];
+
+    /// Those that `header 'by_name'` finds by itself.
+    pub const USUAL_DELIMITERS: &[(&str, &str)] = Self::DELIMITERS.split_at(4).0;
+
     /// The table's, with this delimiter.
     pub fn of(plan: &ReadPlan, delimiter: Option<&str>) -> Result<Self> {
         let options = &plan.table.text;

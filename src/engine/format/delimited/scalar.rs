@@ -82,7 +82,7 @@ fn split(
                 ends.push(at as u32);
             }
             at += delimiter.len();
-            (field_start, is_quoted, field) = (at, None, QuotedField::default());
+            (field_start, is_quoted, field.stray) = (at, None, None);
             continue;
         }
         at = match dialect.quoting {
@@ -111,6 +111,8 @@ struct QuotedField {
     /// The place of the first text after a closing quote.
     stray: Option<usize>,
     opened_at: usize,
+    /// Up to here, a search for an earlier field has found no quote that ends one.
+    searched_to: usize,
 }
 
 impl QuotedField {
@@ -139,10 +141,34 @@ impl QuotedField {
             return Err(Stop::Swallowed(self.opened_at, end));
         }
         match quotes.strays {
-            StrayQuotes::Keep => {
-                Ok(last_quote_end(dialect, quotes.quote, window, end)?.unwrap_or(end))
-            }
+            StrayQuotes::Keep => Ok(self
+                .last_quote_end(dialect, quotes.quote, window, end)?
+                .unwrap_or(end)),
             _ => Ok(end),
+        }
+    }
+
+    /// Just past the first quote from `at` on that ends a field, if this line has one.
+    fn last_quote_end(
+        &mut self,
+        dialect: &Dialect,
+        quote: u8,
+        window: Window<'_>,
+        at: usize,
+    ) -> Result<Option<usize>, Stop> {
+        for place in at.max(self.searched_to)..window.bytes.len() {
+            self.searched_to = place;
+            if dialect.line_ends.len_at(&window.bytes[place..]).is_some() {
+                return Ok(None);
+            }
+            if window.bytes[place] == quote && ends_field(dialect, window, place + 1)? {
+                return Ok(Some(place + 1));
+            }
+        }
+        if window.at_end {
+            Ok(None)
+        } else {
+            Err(Stop::NeedsMore)
         }
     }
 }
@@ -166,28 +192,6 @@ fn ends_field(dialect: &Dialect, window: Window<'_>, at: usize) -> Result<bool, 
             [blank, after @ ..] if is_blank(blank) || *blank == b'\r' => rest = after,
             _ => return Ok(rest.is_empty()),
         }
-    }
-}
-
-/// Just past the first quote from `at` on that ends a field, if this line has one.
-fn last_quote_end(
-    dialect: &Dialect,
-    quote: u8,
-    window: Window<'_>,
-    at: usize,
-) -> Result<Option<usize>, Stop> {
-    for place in at..window.bytes.len() {
-        if dialect.line_ends.len_at(&window.bytes[place..]).is_some() {
-            return Ok(None);
-        }
-        if window.bytes[place] == quote && ends_field(dialect, window, place + 1)? {
-            return Ok(Some(place + 1));
-        }
-    }
-    if window.at_end {
-        Ok(None)
-    } else {
-        Err(Stop::NeedsMore)
     }
 }
 

@@ -122,7 +122,8 @@ fn by_signature(head: &[u8]) -> Option<&'static Foreign> {
             Some(&PARQUET)
         }
         Codec::None => is_tar(head).then_some(&TAR),
-        _ => Some(&COMPRESSED),
+        // bzip2's mark is all letters and digits.
+        _ => has_control_bytes(head).then_some(&COMPRESSED),
     }
 }
 

@@ -7,26 +7,6 @@ use crate::SqlState;
 use crate::definition::{Column, Format, Header, TableDefinition, WidthUnit};
 use crate::format::delimited::Dialect;
 
-impl Dialect {
-    /// The delimiters that files have, each with its spelling as an option's value. Of the first
-    /// seven, the earlier is the likelier to be part of a value; the others mostly are.
-    pub const DELIMITERS: [(&str, &str); 10] = [
-        (",", ","),
-        (";", ";"),
-        ("|", "|"),
-        ("\t", "\\t"),
-        ("||", "||"),
-        ("|+|", "|+|"),
-        ("\u{1}", "\\u0001"),
-        ("^", "^"),
-        ("~", "~"),
-        (" ", "space"),
-    ];
-
-    /// Those that `header 'by_name'` finds by itself.
-    pub const USUAL_DELIMITERS: &[(&str, &str)] = Self::DELIMITERS.split_at(4).0;
-}
-
 /// How a summary under a table starts.
 const TOTALS: [&str; 13] = [
     "total",

@@ -43,6 +43,7 @@ impl Source {
             has_hidden: false,
             has_filtered: false,
             is_open_ended: !(is_closed
+                || selection.is_inventory
                 || selection.exact
                 || location.glob.is_some()
                 || location.is_vendors),

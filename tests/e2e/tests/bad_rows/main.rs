@@ -5,6 +5,7 @@ mod failed_statements;
 mod greenplum_log;
 mod kinds;
 mod limits;
+mod privacy;
 mod privileges;
 
 use bucket_e2e::*;

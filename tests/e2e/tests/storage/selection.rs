@@ -29,6 +29,10 @@ fn a_whole_key_or_folder_that_starts_other_names_is_refused() {
         .has("**");
     line_table(&t, "a.csv", "");
     t.error("TABLE t").has("a.csv.bak").has("exact");
+    assert_eq!(
+        t.value("SELECT count(*) FROM bucket_fdw.list('lake', 's3://$BUCKET/a.csv')"),
+        "2"
+    );
     for both in ["month=1**", "month=1|month=10"] {
         assert_eq!(read_lines(&t, both, ""), ["month=1/a", "month=10/b"]);
     }
