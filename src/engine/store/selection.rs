@@ -4,7 +4,7 @@ use ring::digest::{SHA256, digest};
 
 use super::Entry;
 use super::glob::Glob;
-use crate::definition::{Location, NameFilter, Selection, Shard};
+use crate::definition::{Location, NameFilter, Selection, Shard, is_hidden_name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
@@ -93,25 +93,19 @@ pub fn is_hidden(prefix: &str, key: &str) -> bool {
     key.starts_with(prefix) && hidden_names(prefix, key).next().is_some()
 }
 
-fn is_hidden_name(name: &str) -> bool {
-    name.starts_with(['_', '.'])
-}
+
 
 fn folder_length(prefix: &str) -> usize {
     prefix.rfind('/').map_or(0, |slash| slash + 1)
 }
 
-/// A name that the prefix begins is not hidden: the user has typed its first character. Nor is the
-/// folder of a partition column such as `_source`.
+/// A name that the prefix begins is not hidden: the user has typed its first character.
 fn hidden_names<'a>(prefix: &str, key: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
     let start = folder_length(prefix);
     let names = key[start..]
         .split_inclusive('/')
         .skip(usize::from(start < prefix.len()));
-    let is_partition =
-        |name: &str| name.starts_with('_') && name.ends_with('/') && name.contains('=');
-    (names.filter(move |name| is_hidden_name(name) && !is_partition(name)))
-        .map(|name| name.trim_end_matches('/'))
+    (names.filter(|name| is_hidden_name(name))).map(|name| name.trim_end_matches('/'))
 }
 
 struct Filter {

@@ -5,7 +5,7 @@ use bucket_e2e::*;
 use crate::{logged, with_table};
 
 const CONTENT: &str = "1\nx\ny\nz\n";
-const OPTIONS: &str = "reject_limit '1', log_into 'err'";
+const OPTIONS: &str = "format 'csv', reject_limit '1', log_into 'err'";
 
 #[test]
 fn they_are_there_at_once_and_no_rollback_takes_them() {

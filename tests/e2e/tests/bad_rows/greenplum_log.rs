@@ -4,8 +4,8 @@ use bucket_e2e::*;
 
 use crate::with_table;
 
-const NORMAL: &str = "reject_limit '3', reject_limit_type 'rows', log_errors 'enable'";
-const PERSISTENT: &str = "reject_limit '3', reject_limit_type 'rows', log_errors 'persistently'";
+const NORMAL: &str = "format 'csv', reject_limit '3', reject_limit_type 'rows', log_errors 'enable'";
+const PERSISTENT: &str = "format 'csv', reject_limit '3', reject_limit_type 'rows', log_errors 'persistently'";
 const READ: &str = "SELECT linenum FROM bucket_fdw.gp_read_error_log('t')";
 const READ_PERSISTENT: &str = "SELECT linenum FROM bucket_fdw.gp_read_persistent_error_log('t')";
 
@@ -130,7 +130,7 @@ fn the_logs_of_a_dropped_database_are_removed_and_never_anothers() {
     t.put("in/a.csv", "x\n");
     t.table("t", "id int", "in/", PERSISTENT);
     t.table("u", "id int", "in/", NORMAL);
-    t.table("plain", "id int", "in/", "reject_limit '1'");
+    t.table("plain", "id int", "in/", "format 'csv', reject_limit '1'");
     let create = format!(
         "CREATE DATABASE short OID 900000 STRATEGY file_copy;\n\\connect short\n{}RESET search_path;",
         String::from_utf8(t.pg_dump(&[])).unwrap()

@@ -80,7 +80,7 @@ fn folders_that_could_not_be_read_are_refused() {
     writable(
         &t,
         "hidden",
-        "_p text OPTIONS (partition 'true'), id int",
+        "\".p\" text OPTIONS (partition 'true'), id int",
         "d/",
         "",
     );

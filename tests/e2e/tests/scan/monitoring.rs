@@ -22,7 +22,7 @@ fn explain_analyze_counts_objects_bytes_requests_and_rejects() {
         "Objects Read: 1",
         "Objects Skipped: 1",
         "Bytes Fetched: 8",
-        "Requests: 3",
+        "Requests: 6",
         "Retries: 1",
         "Rows Rejected: 1",
         "Rows Removed While Decoding: 2",

@@ -100,7 +100,7 @@ fn a_probe_that_is_denied_is_no_error() {
     let t = Fixture::embedded();
     put_named(&t, &["in/a"]);
     t.s3().fault(
-        Rule::on(Op::List).when(|request| request.query.contains_key("max-keys")),
+        Op::Probe,
         Fault::Status(403, "AccessDenied"),
     );
     assert_eq!(read_lines(&t, "in/", ""), ["in/a"]);

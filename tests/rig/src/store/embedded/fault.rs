@@ -11,7 +11,9 @@ use crate::process::wait_for;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
-    List,
+List,
+/// A listing of a few keys, which looks for a table's log.
+Probe,
     Get,
     Head,
     Put,
