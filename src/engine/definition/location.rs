@@ -3,8 +3,8 @@
 /// For a file's name, or a folder's with its closing slash. The folder of a partition column such
 /// as `_source` is data.
 pub fn is_hidden_name(name: &str) -> bool {
-let is_partition = name.starts_with('_') && name.ends_with('/') && name.contains('=');
-name.starts_with(['_', '.']) && !is_partition
+    let is_partition = name.starts_with('_') && name.ends_with('/') && name.contains('=');
+    name.starts_with(['_', '.']) && !is_partition
 }
 
 /// Whose host names and addressing a location uses when the server has no `endpoint`.

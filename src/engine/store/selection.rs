@@ -93,8 +93,6 @@ pub fn is_hidden(prefix: &str, key: &str) -> bool {
     key.starts_with(prefix) && hidden_names(prefix, key).next().is_some()
 }
 
-
-
 fn folder_length(prefix: &str) -> usize {
     prefix.rfind('/').map_or(0, |slash| slash + 1)
 }

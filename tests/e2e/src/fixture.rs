@@ -10,7 +10,7 @@ use bucket_rig::{ACCESS_KEY, Cluster, Embedded, SECRET_KEY, Store};
 
 use crate::Session;
 use crate::data::succeed;
-use crate::servers::{shared_cluster, shared_minio};
+use crate::servers::{shared_cluster, shared_store};
 use crate::session::Placeholders;
 use crate::watchdog::Watchdog;
 
@@ -94,7 +94,7 @@ impl Setup {
         let (store, bucket) = self.same_bucket.unwrap_or_else(|| {
             let store: Arc<dyn Store> = match self.embedded.clone() {
                 Some(embedded) => Arc::new(embedded),
-                None => match shared_minio() {
+                None => match shared_store() {
                     Some(minio) => minio,
                     None => Arc::new(Embedded::start().unwrap()),
                 },

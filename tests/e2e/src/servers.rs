@@ -29,7 +29,7 @@ pub(crate) fn shared_cluster() -> Arc<Cluster> {
 }
 
 /// The server of another program, if `BUCKET_STORE` asks for one.
-pub(crate) fn shared_minio() -> Option<Arc<dyn Store>> {
+pub(crate) fn shared_store() -> Option<Arc<dyn Store>> {
     static STORE: LazyLock<Option<Arc<dyn Store>>> =
         LazyLock::new(|| match std::env::var("BUCKET_STORE").as_deref() {
             Ok("minio") => Some(Arc::new(Minio::start().unwrap())),

@@ -3,7 +3,9 @@
 use crate::Result;
 use crate::definition::macros::expand;
 use crate::definition::options::{Given, invalid, invalid_value};
-use crate::definition::{Clock, Codec, Format, Location, TableDefinition, WriteMode, WriteOptions, is_hidden_name};
+use crate::definition::{
+    Clock, Codec, Format, Location, TableDefinition, WriteMode, WriteOptions, is_hidden_name,
+};
 
 const DEFAULT_FILE_SIZE: u64 = 1 << 30;
 const NO_APPEND: &str = "Choose another write_mode, or drop the option file_name.";
@@ -87,8 +89,10 @@ fn file_name(written: &str, location: &Location, clock: &dyn Clock) -> Result<St
         ));
     }
     // After `dir/abc`, the first segment only continues a name.
-    let mut new_segments = name.split_inclusive('/').skip(usize::from(!is_folder(location)));
-if new_segments.any(is_hidden_name) {
+    let mut new_segments = name
+        .split_inclusive('/')
+        .skip(usize::from(!is_folder(location)));
+    if new_segments.any(is_hidden_name) {
         return Err(invalid_value(
             "file_name",
             written,

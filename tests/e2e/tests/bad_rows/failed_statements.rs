@@ -47,12 +47,7 @@ fn the_worker_creates_a_missing_table_and_needs_no_committed_foreign_table() {
     t.run("DROP TABLE err");
     t.error("TABLE t");
     assert_eq!(logged(&t), ["2", "3"]);
-    let create = t.table_sql(
-        "fresh",
-        "id int",
-        "in/",
-        &format!("format 'csv', {OPTIONS}"),
-    );
+    let create = t.table_sql("fresh", "id int", "in/", OPTIONS);
     t.error(&format!("{create}; TABLE fresh"));
     assert_eq!(
         t.value("SELECT count(*) FROM err WHERE relname = 'fresh'"),
@@ -96,12 +91,7 @@ fn with_no_free_worker_a_warning_says_so() {
 fn every_scan_of_the_failed_query_keeps_its_rows_once() {
     let t = with_table(CONTENT, OPTIONS);
     t.put("other/a.csv", "w\n2\n3\n");
-    t.table(
-        "other",
-        "id int",
-        "other/",
-        &format!("format 'csv', {OPTIONS}"),
-    );
+    t.table("other", "id int", "other/", OPTIONS);
     let take = || {
         t.lines("WITH gone AS (DELETE FROM err RETURNING *) SELECT rawrecord FROM gone ORDER BY 1")
     };

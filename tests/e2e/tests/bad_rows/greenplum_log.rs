@@ -4,8 +4,10 @@ use bucket_e2e::*;
 
 use crate::with_table;
 
-const NORMAL: &str = "format 'csv', reject_limit '3', reject_limit_type 'rows', log_errors 'enable'";
-const PERSISTENT: &str = "format 'csv', reject_limit '3', reject_limit_type 'rows', log_errors 'persistently'";
+const NORMAL: &str =
+    "format 'csv', reject_limit '3', reject_limit_type 'rows', log_errors 'enable'";
+const PERSISTENT: &str =
+    "format 'csv', reject_limit '3', reject_limit_type 'rows', log_errors 'persistently'";
 const READ: &str = "SELECT linenum FROM bucket_fdw.gp_read_error_log('t')";
 const READ_PERSISTENT: &str = "SELECT linenum FROM bucket_fdw.gp_read_persistent_error_log('t')";
 

@@ -14,8 +14,12 @@ use bucket_e2e::*;
 fn with_table(content: &str, options: &str) -> Fixture {
     let t = Fixture::new();
     t.put("in/a.csv", content);
-    let format = if options.contains("format") { "" } else { "format 'csv', " };
-t.table("t", "id int", "in/", &format!("{format}{options}"));
+    let format = if options.contains("format") {
+        ""
+    } else {
+        "format 'csv', "
+    };
+    t.table("t", "id int", "in/", &format!("{format}{options}"));
     t
 }
 

@@ -145,8 +145,8 @@ fn the_region_that_the_store_names_is_tried_once() {
     };
     let regions = || -> Vec<_> {
         (t.s3().take_requests().iter())
-.filter(|request| request.op != Op::Probe)
-.map(|request| request.region().unwrap().to_owned())
+            .filter(|request| request.op != Op::Probe)
+            .map(|request| request.region().unwrap().to_owned())
             .collect()
     };
     send_on("us-east-1", "eu-west-2");

@@ -99,10 +99,7 @@ fn a_log_beyond_the_first_page_is_found_before_any_row() {
 fn a_probe_that_is_denied_is_no_error() {
     let t = Fixture::embedded();
     put_named(&t, &["in/a"]);
-    t.s3().fault(
-        Op::Probe,
-        Fault::Status(403, "AccessDenied"),
-    );
+    t.s3().fault(Op::Probe, Fault::Status(403, "AccessDenied"));
     assert_eq!(read_lines(&t, "in/", ""), ["in/a"]);
     t.run("ALTER SERVER lake OPTIONS (ADD allowed_locations '$BUCKET/in/')");
     assert_eq!(t.lines("TABLE t"), ["in/a"]);

@@ -11,9 +11,9 @@ use crate::process::wait_for;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
-List,
-/// A listing of a few keys, which looks for a table's log.
-Probe,
+    List,
+    /// A listing of a few keys, which looks for a table's log.
+    Probe,
     Get,
     Head,
     Put,

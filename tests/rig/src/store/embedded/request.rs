@@ -48,8 +48,10 @@ impl Request {
         };
         let in_upload = query.contains_key("uploadId");
         let op = match request.method().as_str() {
-            "GET" if key.is_empty() && query.get("max-keys").is_some_and(|most| most == "20") => Op::Probe,
-"GET" if key.is_empty() && query.contains_key("list-type") => Op::List,
+            "GET" if key.is_empty() && query.get("max-keys").is_some_and(|most| most == "20") => {
+                Op::Probe
+            }
+            "GET" if key.is_empty() && query.contains_key("list-type") => Op::List,
             "GET" if !key.is_empty() && !in_upload => Op::Get,
             "HEAD" => Op::Head,
             "PUT" if in_upload => Op::UploadPart,
