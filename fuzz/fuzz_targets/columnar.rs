@@ -16,11 +16,16 @@ libfuzzer_sys::fuzz_target!(|content: &[u8]| {
         false => (Format::Parquet, "format=parquet"),
     };
     let Ok(survey) = survey(format, whole(content)) else {
-return;
-};
-let fields: Vec<_> = (survey.columns.into_iter())
-.map(|column| (column.name, column.held.unwrap_or(column.declared).sql_type()))
-.collect();
+        return;
+    };
+    let fields: Vec<_> = (survey.columns.into_iter())
+        .map(|column| {
+            (
+                column.name,
+                column.held.unwrap_or(column.declared).sql_type(),
+            )
+        })
+        .collect();
     let columns: Vec<_> = (fields.iter())
         .map(|(name, ty)| (name.as_str(), ty.as_str(), ""))
         .collect();

@@ -1,8 +1,8 @@
 //! The translator: nothing in a statement, once quoted anew, makes a second statement.
 #![no_main]
 
+use bucket_engine::ddl::{Database, Statement, Table, Translator};
 use bucket_engine::definition::Encoding;
-use bucket_engine::dialect::{Database, Statement, Table, Translator};
 use bucket_engine::{Error, SqlState};
 
 struct OneTable;

@@ -6,7 +6,7 @@
 use std::fmt::Debug;
 
 use bucket_engine::definition::{InlineKeys, Scope, TableDefinition, validate};
-use bucket_fuzz::{CLOCK, columns, loopback_store, options};
+use bucket_fuzz::{CLOCK, columns, loopback_account, options};
 
 const SECRET: &str = "wJalrXUtnFEMI/K7MDENG";
 
@@ -41,7 +41,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     if let (Ok(table), Ok(_)) = (defined, InlineKeys::find(&given)) {
         created.and(column_created).unwrap();
         for location in &table.locations {
-            keeps_secret(&loopback_store().bucket(&location.bucket).err());
+            keeps_secret(&loopback_account().bucket(&location.bucket).err());
         }
     }
 });

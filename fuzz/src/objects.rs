@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use bucket_engine::definition::{BucketRef, Credentials, Provider, ServerDefinition};
 use bucket_engine::store::source::{Lease, Source};
-use bucket_engine::store::{Bucket, Entry, Store};
+use bucket_engine::store::{Account, Bucket, Entry};
 use bytes::Bytes;
 
 use crate::options;
@@ -21,13 +21,13 @@ static BUCKET: LazyLock<Bucket> = LazyLock::new(|| {
         needs_appid: false,
         https: None,
     };
-    loopback_store().bucket(&reference).unwrap()
+    loopback_account().bucket(&reference).unwrap()
 });
 
 /// It only gives buckets their addresses: no target sends a request.
-pub fn loopback_store() -> Store {
+pub fn loopback_account() -> Account {
     let server = ServerDefinition::parse(&options("endpoint=http://127.0.0.1:1", "; ")).unwrap();
-    Store::new(&server, &Credentials::Anonymous, None, None).unwrap()
+    Account::new(&server, &Credentials::Anonymous, None, None)
 }
 
 pub fn whole(content: &[u8]) -> Source {

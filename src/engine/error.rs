@@ -11,6 +11,7 @@ pub struct SqlState(pub [u8; 5]);
 impl SqlState {
     pub const FEATURE_NOT_SUPPORTED: Self = Self(*b"0A000");
     pub const CONNECTION_FAILURE: Self = Self(*b"08006");
+    pub const TRANSACTION_RESOLUTION_UNKNOWN: Self = Self(*b"08007");
     pub const DATA_EXCEPTION: Self = Self(*b"22000");
     pub const STRING_DATA_RIGHT_TRUNCATION: Self = Self(*b"22001");
     pub const NUMERIC_VALUE_OUT_OF_RANGE: Self = Self(*b"22003");

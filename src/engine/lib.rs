@@ -1,15 +1,18 @@
 //! Everything in bucket_fdw that does not need PostgreSQL, and so may run on helper threads.
 //!
 //! Imports run one way:
-//! `describe` → `pipeline` → `format` → `codec`, `store`, `value` → `definition` ← `dialect`.
+//! `describe` → `scan`, `export` → `files`, `format` → `codec`, `store`, `value` → `definition` ← `ddl`.
 
 pub mod codec;
+pub mod ddl;
 pub mod definition;
 pub mod describe;
-pub mod dialect;
 pub mod error;
+pub mod export;
+pub mod files;
 pub mod format;
-pub mod pipeline;
+pub mod pool;
+pub mod scan;
 pub mod store;
 pub mod threads;
 pub mod value;

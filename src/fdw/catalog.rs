@@ -1,17 +1,24 @@
 //! A foreign table as a statement uses it: its definition, its server, and whose credentials.
 
+use std::iter;
+
 use bucket_engine::definition::{
     Column, Credentials, Endpoint, InlineKeys, ServerDefinition, TableDefinition,
 };
-use bucket_engine::store::{Object, Store};
-use bucket_engine::{Error, SqlState};
+use bucket_engine::files::{Files, Narrowing};
+use bucket_engine::store::{Account, Object};
+use bucket_engine::{Error, Notice, SqlState};
 
 use super::keys;
-use crate::pg::clock::StatementClock;
-use crate::pg::error::{OrRaise, notify, raise};
-use crate::pg::foreign::{self, Mapping, Options, Server};
-use crate::pg::relation::Relation;
-use crate::pg::{Oid, charsets, roles, text};
+use crate::pg::Oid;
+use crate::pg::catalog::foreign::{self, Mapping, Options, Server};
+use crate::pg::catalog::relation::Relation;
+use crate::pg::catalog::roles;
+use crate::pg::charsets;
+use crate::pg::runtime::clock::StatementClock;
+use crate::pg::runtime::error::{OrRaise, notify, raise};
+use crate::pg::runtime::text;
+use crate::pg::runtime::wait::block_on;
 
 pub struct Table {
     pub definition: TableDefinition,
@@ -51,22 +58,35 @@ impl Table {
     }
 
     /// With the table's own keys, or else those of the mapping for `user`. Sends no request.
-    pub fn store(&self, user: Oid) -> Store {
+    pub fn account(&self, user: Oid) -> Account {
         let server = ServerDefinition::parse(&self.server.options).or_raise();
         let (credentials, is_guest) = self.credentials(user);
         let table = &self.definition;
         if let Some(warning) = server.check_tls(table, self.own_keys.is_some()).or_raise() {
             notify(&warning);
         }
-        let store = Store::new(
+        let account = Account::new(
             &server,
             &credentials,
             table.region.as_deref(),
             table.encrypt,
-        )
-        .or_raise();
-        store.authorize(&server, &credentials, is_guest).or_raise();
-        store
+        );
+        account.authorize(&server, &credentials, is_guest);
+        account
+    }
+
+    /// Every object that the table would read. Sends the first request when the first is wanted.
+    pub fn objects(
+        &self,
+        account: &Account,
+        on_notice: fn(&Notice),
+    ) -> impl Iterator<Item = Object> + use<> {
+        let mut files = Files::of(account, &self.definition, Narrowing::default()).or_raise();
+        iter::from_fn(move || {
+            let next = block_on(files.try_next()).or_raise();
+            files.take_notices().iter().for_each(on_notice);
+            next
+        })
     }
 
     /// With whether they are PUBLIC's, on a server that the table's owner does not own.
@@ -111,10 +131,10 @@ impl Grant {
         }
     }
 
-    /// Gives the stores the credentials and limits that hold now, or fails if none do. They keep
+    /// Gives the accounts the credentials and limits that hold now, or fails if none do. They keep
     /// their own if this transaction has dropped the table or the mapping, or if the present ones
     /// are meant for another host.
-    pub fn renew(&self, stores: &[Store]) {
+    pub fn renew(&self, accounts: &[Account]) {
         let Some(relation) = Relation::open(self.table) else {
             return;
         };
@@ -128,8 +148,8 @@ impl Grant {
         }
         let server = ServerDefinition::parse(&table.server.options).or_raise();
         let (credentials, is_guest) = table.credentials(self.user);
-        for store in stores {
-            store.authorize(&server, &credentials, is_guest).or_raise();
+        for account in accounts {
+            account.authorize(&server, &credentials, is_guest);
         }
     }
 }

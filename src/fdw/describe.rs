@@ -9,13 +9,15 @@ use bucket_engine::{Error, Notice, Result, SqlState};
 use serde_json::Value;
 
 use super::catalog::Table;
-use crate::pg::clock::StatementClock;
-use crate::pg::error::{OrRaise, notify, raise};
-use crate::pg::foreign::{Options, Server};
-use crate::pg::import::{ImportRequest, Importer, TableList};
-use crate::pg::relation::Relation;
-use crate::pg::wait::block_on;
-use crate::pg::{self, Oid, roles, text};
+use crate::pg::callbacks::import::{ImportRequest, Importer, TableList};
+use crate::pg::catalog::foreign::{Options, Server};
+use crate::pg::catalog::relation::Relation;
+use crate::pg::catalog::roles;
+use crate::pg::runtime::clock::StatementClock;
+use crate::pg::runtime::error::{OrRaise, notify, raise};
+use crate::pg::runtime::text;
+use crate::pg::runtime::wait::block_on;
+use crate::pg::{self, Oid};
 
 pub struct Description {
     pub draft: Draft,
@@ -61,10 +63,10 @@ impl Description {
     fn try_new(server: Oid, given: Options) -> Result<Self> {
         let table = provisional_table(server, &given)?;
         let date_order = ServerDefinition::parse(&Server::get(server).options)?.date_order;
-        let (store, table) = (table.store(roles::current_user()), &table.definition);
+        let (account, table) = (table.account(roles::current_user()), &table.definition);
         let charsets = pg::charsets(table.text.encoding);
         let draft = block_on(describe::describe(
-            &store, table, given, date_order, charsets,
+            &account, table, given, date_order, charsets,
         ))?;
         let columns = (draft.columns.iter()).map(|column| {
             (
@@ -116,12 +118,16 @@ impl Importer for Folders {
             raise(Error::unsupported(message).with_hint("Put the keys in the user mapping."));
         }
         let table = provisional_table(server, &options).or_raise();
-        let store = table.store(roles::current_user());
+        let account = table.account(roles::current_user());
         let is_location =
             |option: &(String, String)| table_option(slice::from_ref(option), "location").is_some();
         let (location, others): (Options, Options) = options.into_iter().partition(is_location);
-        let folders =
-            block_on(describe::folders(&store, &table.definition, &location[0].1)).or_raise();
+        let folders = block_on(describe::folders(
+            &account,
+            &table.definition,
+            &location[0].1,
+        ))
+        .or_raise();
         if folders.is_empty() {
             let message = "the location has no folder to make a table of";
             raise(

@@ -13,12 +13,15 @@
 use bucket_engine::definition::{Credentials, InlineKeys, KEY_SERVER_PREFIX, Keys};
 use bucket_engine::{Error, SqlState};
 
-use crate::pg::datum::Value;
-use crate::pg::error::{OrRaise, raise};
-use crate::pg::foreign::Server;
-use crate::pg::relation::Relation;
-use crate::pg::server_ddl::{self, Object};
-use crate::pg::{Oid, event_trigger, roles, spi};
+use crate::pg::Oid;
+use crate::pg::callbacks::event_trigger;
+use crate::pg::catalog::foreign::Server;
+use crate::pg::catalog::relation::Relation;
+use crate::pg::catalog::roles;
+use crate::pg::catalog::server_ddl::{self, Object};
+use crate::pg::exec::spi;
+use crate::pg::runtime::datum::Value;
+use crate::pg::runtime::error::{OrRaise, raise};
 
 const WRAPPER: &str = "bucket_fdw_keys";
 

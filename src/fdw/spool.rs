@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use bucket_engine::{Error, SqlState};
 
-use crate::pg::error::raise;
-use crate::pg::files;
+use crate::pg::runtime::error::raise;
+use crate::pg::runtime::files;
 
 const MEMORY_BYTES: usize = 1 << 20;
 const WINDOW_BYTES: usize = 64 << 10;

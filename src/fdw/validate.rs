@@ -4,10 +4,11 @@ use bucket_engine::definition::{self, InlineKeys, Scope};
 use bucket_engine::{Error, SqlState};
 
 use super::keys;
-use crate::pg::error::{OrRaise, notify, raise};
-use crate::pg::foreign::Options;
-use crate::pg::function::{Call, sql_function};
-use crate::pg::{option_scope, roles, text};
+use crate::pg::callbacks::function::{Call, sql_function};
+use crate::pg::catalog::foreign::Options;
+use crate::pg::catalog::{option_scope, roles};
+use crate::pg::runtime::error::{OrRaise, notify, raise};
+use crate::pg::runtime::text;
 
 sql_function!(bucket_fdw_validator, validator);
 

@@ -4,10 +4,10 @@ use bucket_engine::Notice;
 use bucket_engine::definition::table_option;
 
 use crate::fdw::rejects::error_table::{self, ErrorTable};
-use crate::pg::error::{OrRaise, notify};
-use crate::pg::event_trigger::Alteration;
-use crate::pg::function::{Call, sql_function};
-use crate::pg::settings;
+use crate::pg::callbacks::event_trigger::Alteration;
+use crate::pg::callbacks::function::{Call, sql_function};
+use crate::pg::runtime::error::{OrRaise, notify};
+use crate::pg::runtime::settings;
 
 sql_function!(bucket_fdw_create_error_table, create_error_table);
 

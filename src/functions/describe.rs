@@ -2,9 +2,9 @@
 
 use crate::fdw::catalog::open_server;
 use crate::fdw::describe::{Description, given_options};
-use crate::pg::function::{Call, sql_function};
-use crate::pg::names::TableName;
-use crate::pg::text::{quote_identifier, quote_qualified};
+use crate::pg::callbacks::function::{Call, sql_function};
+use crate::pg::catalog::names::TableName;
+use crate::pg::runtime::text::{quote_identifier, quote_qualified};
 
 sql_function!(bucket_fdw_describe, describe);
 

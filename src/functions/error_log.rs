@@ -4,11 +4,12 @@ use bucket_engine::{Error, SqlState};
 
 use crate::fdw::rejects::greenplum_log::{LogFile, Logged};
 use crate::fdw::rejects::log_folders::LogKind;
-use crate::pg::datum::{DatabaseText, LossyText};
-use crate::pg::error::raise;
-use crate::pg::function::{Call, sql_function};
-use crate::pg::names::{self, Privilege, TableName};
-use crate::pg::{roles, transaction};
+use crate::pg::callbacks::function::{Call, sql_function};
+use crate::pg::catalog::names::{self, Privilege, TableName};
+use crate::pg::catalog::roles;
+use crate::pg::runtime::datum::{DatabaseText, LossyText};
+use crate::pg::runtime::error::raise;
+use crate::pg::runtime::transaction;
 
 sql_function!(bucket_fdw_read_error_log, |call| read(
     call,

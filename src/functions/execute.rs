@@ -2,14 +2,18 @@
 
 use std::cell::Cell;
 
+use bucket_engine::ddl::{Database, Statement, Table, Translator};
 use bucket_engine::definition::Encoding;
-use bucket_engine::dialect::{Database, Statement, Table, Translator};
 use bucket_engine::{Error, SqlState};
 
 use super::vendor_servers;
-use crate::pg::error::{OrRaise, notify, raise, rewriting};
-use crate::pg::function::{Call, sql_function};
-use crate::pg::{Oid, charsets, roles, spi, statement, text, wait};
+use crate::pg::Oid;
+use crate::pg::callbacks::function::{Call, sql_function};
+use crate::pg::catalog::roles;
+use crate::pg::charsets;
+use crate::pg::exec::{spi, statement};
+use crate::pg::runtime::error::{OrRaise, notify, raise, rewriting};
+use crate::pg::runtime::{text, wait};
 
 const MAX_TRANSLATION_BYTES: usize = 128 << 20;
 

@@ -1,8 +1,8 @@
 //! The event trigger that keeps ledgers in step with their targets.
 
 use crate::fdw::load::ledger::follow;
-use crate::pg::event_trigger::Alteration;
-use crate::pg::function::{Call, sql_function};
+use crate::pg::callbacks::event_trigger::Alteration;
+use crate::pg::callbacks::function::{Call, sql_function};
 
 sql_function!(bucket_fdw_follow_targets, follow_targets);
 

@@ -1,18 +1,18 @@
 //! `bucket_fdw.list()`: the objects that a table at a location would read.
 
-use bucket_engine::store::Listing;
+use bucket_engine::store::Object;
 
 use crate::fdw::catalog::{Table, open_server, require_storable_key};
-use crate::pg::datum::{Timestamp, Value};
-use crate::pg::error::OrRaise;
-use crate::pg::function::{Call, sql_function};
-use crate::pg::roles;
-use crate::pg::wait::block_on;
+use crate::pg::callbacks::function::{Call, sql_function};
+use crate::pg::catalog::roles;
+use crate::pg::runtime::datum::{Timestamp, Value};
+
+type Objects = Box<dyn Iterator<Item = Object>>;
 
 sql_function!(bucket_fdw_list_stream, |call| call
     .stream_rows(|| begin(call), next));
 
-fn begin(call: &Call) -> Listing {
+fn begin(call: &Call) -> Objects {
     let server = open_server(&call.required::<String>(0, "server"));
     let options = [
         ("location", call.required(1, "location")),
@@ -24,13 +24,13 @@ fn begin(call: &Call) -> Listing {
     let options = options.map(|(name, value)| (name.to_owned(), value));
     let mut table = Table::new(server, &options, Vec::new());
     table.definition.selection.is_inventory = true;
-    let store = table.store(roles::current_user());
-    Listing::new(&store, &table.definition).or_raise()
+    Box::new(table.objects(&table.account(roles::current_user()), |_| {}))
 }
 
-fn next(listing: &mut Listing) -> Option<Vec<Box<dyn Value>>> {
-    let object = block_on(listing.try_next()).or_raise()?;
+fn next(objects: &mut Objects) -> Option<Vec<Box<dyn Value>>> {
+    let object = objects.next()?;
     require_storable_key(&object);
+    let object = object.entry;
     Some(vec![
         Box::new(object.key),
         Box::new(object.size as i64),

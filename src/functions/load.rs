@@ -3,7 +3,7 @@
 use super::upgrade::require_current_sql;
 use crate::fdw::load::{self, Outcome};
 use crate::pg::Oid;
-use crate::pg::function::{Call, sql_function};
+use crate::pg::callbacks::function::{Call, sql_function};
 
 sql_function!(bucket_fdw_load, load);
 sql_function!(bucket_fdw_forget, forget);
@@ -24,8 +24,8 @@ fn load(call: &Call) {
                 rows_rejected,
             } = outcome;
             rows.push(&[
-                &claim.key,
-                &claim.etag,
+                &claim.object.key,
+                &claim.object.etag,
                 &claim.status.name(),
                 rows_loaded,
                 rows_rejected,

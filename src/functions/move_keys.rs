@@ -1,7 +1,7 @@
 //! The event triggers that look after the keys written in tables' options.
 
 use crate::fdw::keys;
-use crate::pg::function::{Call, sql_function};
+use crate::pg::callbacks::function::{Call, sql_function};
 
 sql_function!(bucket_fdw_move_keys, move_keys);
 sql_function!(bucket_fdw_attach_keys, attach_keys);

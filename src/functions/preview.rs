@@ -4,12 +4,12 @@ use bucket_engine::{Error, SqlState};
 
 use crate::fdw::catalog::{Table, open_server};
 use crate::fdw::describe::{Description, given_options};
-use crate::fdw::read::{Everything, Purpose, Reader};
-use crate::pg::error::raise;
-use crate::pg::function::{Call, sql_function};
-use crate::pg::memory::MemoryContext;
-use crate::pg::roles;
-use crate::pg::row::RowBuffer;
+use crate::fdw::read::{Purpose, Reader};
+use crate::pg::callbacks::function::{Call, sql_function};
+use crate::pg::catalog::roles;
+use crate::pg::exec::row::RowBuffer;
+use crate::pg::runtime::error::raise;
+use crate::pg::runtime::memory::MemoryContext;
 
 sql_function!(bucket_fdw_preview, preview);
 
@@ -41,7 +41,7 @@ fn preview(call: &Call) {
     let (mut rows, mut buffer) = (call.result_rows(), RowBuffer::new(relation.width));
     let mut memory = MemoryContext::new();
     for _ in 0..count {
-        if !reader.next(&mut buffer.row(), &mut Everything) {
+        if !reader.next(&mut buffer.row()) {
             break;
         }
         rows.push(&[&memory.run(|| relation.row_as_json(&buffer.row()))]);

@@ -5,9 +5,12 @@ use bucket_engine::{Error, Notice, SqlState};
 
 use crate::fdw::load::ledger;
 use crate::fdw::rejects::{error_table, log_folders};
-use crate::pg::error::{notify, raise};
-use crate::pg::function::{Call, sql_function};
-use crate::pg::{Oid, roles, spi, transaction};
+use crate::pg::Oid;
+use crate::pg::callbacks::function::{Call, sql_function};
+use crate::pg::catalog::roles;
+use crate::pg::exec::spi;
+use crate::pg::runtime::error::{notify, raise};
+use crate::pg::runtime::transaction;
 
 sql_function!(bucket_fdw_upgrade_tables, upgrade_tables);
 

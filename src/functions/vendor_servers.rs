@@ -3,13 +3,15 @@
 
 use std::cell::Cell;
 
-use bucket_engine::dialect::VENDOR_SERVERS;
+use bucket_engine::ddl::VENDOR_SERVERS;
 use bucket_engine::{Error, Notice, SqlState};
 
-use crate::pg::error::{notify, raise};
-use crate::pg::foreign::Server;
-use crate::pg::function::{Call, sql_function};
-use crate::pg::{roles, statement, text};
+use crate::pg::callbacks::function::{Call, sql_function};
+use crate::pg::catalog::foreign::Server;
+use crate::pg::catalog::roles;
+use crate::pg::exec::statement;
+use crate::pg::runtime::error::{notify, raise};
+use crate::pg::runtime::text;
 
 sql_function!(bucket_fdw_create_vendor_servers, create_vendor_servers);
 

@@ -6,7 +6,7 @@ use std::ptr;
 use bucket_engine::Error;
 use pgrx::pg_sys::{self, Datum, Oid};
 
-use super::error::try_guard;
+use super::runtime::error::try_guard;
 
 /// Whether a subtransaction may start during a parallel operation.
 pub const PARALLEL_SUBTRANSACTIONS: bool = !cfg!(any(feature = "pg15", feature = "pg16"));
@@ -66,7 +66,7 @@ pub unsafe fn result_check_as_user(
         {
             let named = (*target).ri_RootResultRelInfo.as_ref().unwrap_or(&*target);
             let mut entries =
-                super::list::members::<pg_sys::RangeTblEntry>((*executor).es_range_table);
+                super::exec::list::members::<pg_sys::RangeTblEntry>((*executor).es_range_table);
             let entry = (named.ri_RangeTableIndex as usize)
                 .checked_sub(1)
                 .and_then(|index| entries.nth(index));
@@ -123,7 +123,7 @@ pub fn orders_by_bytes(collation: Oid) -> bool {
             fn lc_collate_is_c(collation: Oid) -> bool;
         }
         // SAFETY: a catalog lookup by value.
-        unsafe { super::error::guard(|| lc_collate_is_c(collation)) }
+        unsafe { super::runtime::error::guard(|| lc_collate_is_c(collation)) }
     }
     #[cfg(feature = "pg18")]
     (collation == pg_sys::C_COLLATION_OID)
@@ -142,7 +142,7 @@ pub unsafe fn scan_user(node: *mut pg_sys::ForeignScanState) -> Oid {
         (*plan).checkAsUser
     };
     if user == Oid::INVALID {
-        super::roles::current_user()
+        super::catalog::roles::current_user()
     } else {
         user
     }
@@ -295,7 +295,7 @@ pub unsafe fn call_input(
                 )
             }) {
                 Ok(true) => Ok(result),
-                Ok(false) => Err(super::error::from_error_data(errors.error_data)),
+                Ok(false) => Err(super::runtime::error::from_error_data(errors.error_data)),
                 Err(thrown) => Err(thrown.to_error()),
             }
         }
@@ -331,7 +331,7 @@ pub unsafe fn enforced_checks(table: pg_sys::Relation) -> Vec<(String, *mut pg_s
             let node = pg_sys::stringToNode(check.ccbin).cast();
             #[cfg(feature = "pg18")]
             let node = pg_sys::expand_generated_columns_in_expr(node, table, 1);
-            (super::text::from_c(check.ccname), node)
+            (super::runtime::text::from_c(check.ccname), node)
         };
         checks.map(expression).collect()
     }

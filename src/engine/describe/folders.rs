@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use super::names;
 use crate::definition::{TableDefinition, location_parameters};
-use crate::store::{Store, is_hidden};
+use crate::files::is_hidden;
+use crate::store::Account;
 use crate::{Error, Result, SqlState};
 
 const MAX_CHILDREN: usize = 10_000;
@@ -17,7 +18,11 @@ pub struct Folder {
 }
 
 /// The folders right below the table's location, which is `written` in its options.
-pub async fn folders(store: &Store, table: &TableDefinition, written: &str) -> Result<Vec<Folder>> {
+pub async fn folders(
+    account: &Account,
+    table: &TableDefinition,
+    written: &str,
+) -> Result<Vec<Folder>> {
     let location = match &table.locations[..] {
         [location] if location.glob.is_none() => location,
         _ => {
@@ -30,7 +35,7 @@ pub async fn folders(store: &Store, table: &TableDefinition, written: &str) -> R
         prefix.push('/');
     }
     let parameters = location_parameters(written)?;
-    let bucket = store.bucket(&location.bucket)?;
+    let bucket = account.bucket(&location.bucket)?;
     bucket.check_allowed(&prefix)?;
     let Some(children) = bucket.children(&prefix, MAX_CHILDREN).await? else {
         let message = format!("the location has more than {MAX_CHILDREN} folders and files");

@@ -38,15 +38,14 @@ use std::sync::Arc;
 pub use draft::{Draft, DraftColumn, Options, Quoting};
 pub use folders::{Folder, folders};
 pub use names::table_name;
+use sample::{Sample, Sampler};
 
 use crate::definition::{Clock, Codec, DateOrder, Format, TableDefinition};
 use crate::format::columnar::survey;
-use crate::pipeline::pool;
 use crate::store::source::Access;
-use crate::store::{Object, Store};
+use crate::store::{Account, Object};
 use crate::value::charset::Charsets;
-use crate::{Error, Result, SqlState};
-use sample::{Sample, Sampler};
+use crate::{Error, Result, SqlState, pool};
 
 /// The most columns that a table can have.
 const MAX_COLUMNS: usize = 1600;
@@ -69,7 +68,7 @@ pub fn provisional_options(given: &Options, clock: &dyn Clock) -> Result<Options
 
 /// `table` is what the [`provisional_options`] of `given` define.
 pub async fn describe(
-    store: &Store,
+    account: &Account,
     table: &TableDefinition,
     given: Options,
     server_date_order: Option<DateOrder>,
@@ -81,7 +80,7 @@ pub async fn describe(
     }
     let (mut table, mut draft) = (table.clone(), Draft::new(given));
     draft.server_date_order = server_date_order;
-    let listed = objects::list(store, &mut table, &mut draft).await?;
+    let listed = objects::list(account, &mut table, &mut draft).await?;
     let chosen = objects::choose(&listed)?;
     let sampler = Sampler::new(&table, charsets);
     let context = format!("object \"{}\"", chosen[0].url);

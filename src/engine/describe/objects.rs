@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::{Draft, sample};
 use crate::definition::{Format, TableDefinition, as_folder};
-use crate::store::{Listing, Object, Store};
+use crate::files::{Files, Narrowing};
+use crate::store::{Account, Object};
 use crate::{Error, Result, SqlState};
 
 const MAX_LISTED: usize = 1000;
@@ -29,13 +30,13 @@ const COLUMNAR_KINDS: usize = 2;
 /// The first objects of the location, in the order of their keys, and of columnar ones also the
 /// newest. A location that is a whole key or folder is pinned to that, in `table` and `draft`.
 pub async fn list(
-    store: &Store,
+    account: &Account,
     table: &mut TableDefinition,
     draft: &mut Draft,
 ) -> Result<Vec<Arc<Object>>> {
-    let mut objects = match list_some(store, table).await {
+    let mut objects = match list_some(account, table).await {
         Err(error) if error.sqlstate == SqlState::AMBIGUOUS_ALIAS => {
-            let objects = list_narrowed(store, table, draft).await?.ok_or(error)?;
+            let objects = list_narrowed(account, table, draft).await?.ok_or(error)?;
             let text = "the location is also the start of other names, which are left out; \
                         to read them too, end it in \"**\"";
             draft.note(text, None);
@@ -115,14 +116,14 @@ impl Whole {
 
 /// The objects that the locations name as whole keys, or else as whole folders.
 async fn list_narrowed(
-    store: &Store,
+    account: &Account,
     table: &TableDefinition,
     draft: &Draft,
 ) -> Result<Option<Vec<Arc<Object>>>> {
     for whole in Whole::ALL.into_iter().filter(|it| it.suits(table, draft)) {
         let mut narrowed = table.clone();
         whole.apply(&mut narrowed);
-        match list_some(store, &narrowed).await {
+        match list_some(account, &narrowed).await {
             Ok(objects) if whole.is_all(table, &objects) => return Ok(Some(objects)),
             Err(error) if error.sqlstate != SqlState::UNDEFINED_FILE => return Err(error),
             _ => {}
@@ -131,8 +132,8 @@ async fn list_narrowed(
     Ok(None)
 }
 
-async fn list_some(store: &Store, table: &TableDefinition) -> Result<Vec<Arc<Object>>> {
-    let mut listing = Listing::new(store, table)?;
+async fn list_some(account: &Account, table: &TableDefinition) -> Result<Vec<Arc<Object>>> {
+    let mut listing = Files::of(account, table, Narrowing::default())?;
     let mut objects = Vec::new();
     while let Some(object) = listing.try_next().await? {
         objects.push(Arc::new(object));
@@ -165,7 +166,7 @@ async fn is_columnar(table: &TableDefinition, objects: &[Arc<Object>]) -> Result
 }
 
 /// For each kind of name, the newest object and the one with the last key.
-async fn latest_of_the_rest(mut listing: Listing) -> Result<Vec<Arc<Object>>> {
+async fn latest_of_the_rest(mut listing: Files) -> Result<Vec<Arc<Object>>> {
     let mut latest: HashMap<Option<usize>, [Arc<Object>; 2]> = HashMap::new();
     while let Some(object) = listing.try_next().await? {
         if object.size == 0 {

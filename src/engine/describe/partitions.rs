@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::merge::Merged;
 use super::{Draft, types};
 use crate::definition::loose_name;
-use crate::store::hive;
+use crate::files::hive;
 
 /// Adds a column for each folder name that every object has. `paths` are the keys, each from its
 /// location's folder on.

@@ -10,12 +10,12 @@ use crate::definition::{
 use crate::format::hints::foreign_content;
 use crate::format::text::{Chunks, convert, decompressed, drop_byte_order_mark};
 use crate::format::{ReadPlan, ReadRequest};
-use crate::pipeline::{Event, Scan, pool};
+use crate::scan::{Event, Scan};
 use crate::store::Object;
 use crate::store::read_ahead::ReadAhead;
 use crate::store::source::{Access, Lease, Source};
 use crate::value::charset::Charsets;
-use crate::{Error, Result, codec};
+use crate::{Error, Result, codec, pool};
 
 const HEAD_BYTES: usize = 1 << 20;
 const TAIL_BYTES: usize = 16 << 10;

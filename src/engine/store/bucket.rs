@@ -1,113 +1,201 @@
-//! A bucket at its address.
+//! The one way to a store: it holds every key to the server's rules, and starts the work.
 
-use std::sync::{Arc, OnceLock};
+use std::future::ready;
+use std::ops::Range;
+use std::sync::Arc;
 
-use super::Store;
-use super::address::Address;
-use super::client::client;
-use super::condition::Quirks;
-use crate::Result;
-use crate::definition::{AllowedLocation, BucketRef, Provider, ServerDefinition};
+use futures_util::stream::{self, BoxStream, StreamExt};
+
+use super::{
+    Account, Attributes, Depth, Entry, Found, Object, Page, Predecessor, Publication, Sink,
+    Staging, Store, Task, Upload, spawn,
+};
+use crate::definition::AllowedLocation;
+use crate::{Error, Result, SqlState};
 
 /// Cheap to clone. Two are equal if they are the same bucket, however their locations spell it.
 #[derive(Clone, Debug)]
-pub struct Bucket(Arc<Inner>);
-
-#[derive(Debug)]
-struct Inner {
-    store: Store,
-    reference: BucketRef,
-    client: reqwest::Client,
-    address: Address,
-    /// Where AWS has said that the bucket is. Set once, so that a store cannot send us in circles.
-    moved_to: OnceLock<Address>,
-    quirks: Quirks,
+pub struct Bucket {
+    account: Account,
+    store: Arc<dyn Store>,
 }
 
 impl PartialEq for Bucket {
     fn eq(&self, other: &Self) -> bool {
-        let (mine, theirs) = (&self.0.address, &other.0.address);
-        (&mine.name, &mine.namespace) == (&theirs.name, &theirs.namespace)
+        (self.name(), self.store.namespace()) == (other.name(), other.store.namespace())
     }
 }
 
 impl Bucket {
-    pub(super) fn new(store: &Store, reference: &BucketRef) -> Result<Self> {
-        let server = &store.0.server;
-        let address = Address::new(server, reference, None)?;
-        Ok(Self(Arc::new(Inner {
-            store: store.clone(),
-            reference: reference.clone(),
-            client: client(address.https, server.ca_file.as_deref())?,
-            address,
-            moved_to: OnceLock::new(),
-            quirks: Quirks::default(),
-        })))
+    pub fn new(account: &Account, store: Arc<dyn Store>) -> Self {
+        Self {
+            account: account.clone(),
+            store,
+        }
     }
 
-    /// With its APPID, where it has one.
     pub fn name(&self) -> &str {
-        &self.0.address.name
+        self.store.name()
     }
 
-    pub(super) fn lies_in(&self, places: &[AllowedLocation], key: &str) -> bool {
+    /// How messages name a key.
+    pub fn url(&self, key: &str) -> String {
+        self.store.url(key)
+    }
+
+    /// The object that a listing or a `head` has found, to read from.
+    pub fn object(&self, entry: Entry) -> Object {
+        Object {
+            bucket: self.clone(),
+            url: self.url(&entry.key),
+            entry,
+            location: 0,
+        }
+    }
+
+    pub(super) fn pages(&self, prefix: &str, depth: Depth) -> BoxStream<'static, Result<Page>> {
+        match self.check_allowed(prefix) {
+            Ok(()) => self.store.list(prefix, depth),
+            Err(error) => stream::once(ready(Err(error))).boxed(),
+        }
+    }
+
+    /// `None` if there is no such key.
+    pub fn head(&self, key: &str) -> Task<Result<Option<Entry>>> {
+        let finding = self.find(key);
+        spawn(async move { Ok(finding.await?.map(|found| found.entry)) })
+    }
+
+    /// Like [`Self::head`], with the object's attributes.
+    pub fn find(&self, key: &str) -> Task<Result<Option<Found>>> {
+        let (bucket, key) = (self.clone(), key.to_owned());
+        spawn(async move {
+            bucket.check_allowed(&key)?;
+            bucket.store.find(&key).await
+        })
+    }
+
+    pub(super) async fn read(
+        &self,
+        entry: &Entry,
+        range: Range<u64>,
+        sink: &mut Sink<'_>,
+    ) -> Result<()> {
+        self.check_allowed(&entry.key)?;
+        let mut counted = |bytes: &[u8]| {
+            self.account.count_bytes(bytes.len());
+            sink(bytes);
+        };
+        self.store.read(entry, range, &mut counted).await
+    }
+
+    /// Dropping the task can leave an upload that nobody knows of: let it finish, then abort that.
+    pub fn stage(&self, key: &str, attributes: &Attributes) -> Task<Result<Arc<dyn Upload>>> {
+        let (bucket, key, attributes) = (self.clone(), key.to_owned(), attributes.clone());
+        spawn(async move {
+            bucket.check_writable(&key)?;
+            bucket.store.stage(&key, &attributes).await
+        })
+    }
+
+    /// Prepares to make `content` visible. An upload must have been staged for this key.
+    pub fn publication(
+        &self,
+        key: &str,
+        content: Staging<'_>,
+        predecessor: Predecessor,
+    ) -> Result<Box<dyn Publication>> {
+        match predecessor {
+            Predecessor::Object(_) => self.check_replaceable(key)?,
+            Predecessor::Impossible | Predecessor::Nothing => self.check_writable(key)?,
+        }
+        match content {
+            Staging::Whole(chunk, attributes) => {
+                self.store.publication(key, chunk, attributes, predecessor)
+            }
+            Staging::Upload(upload) => Ok(upload.publication(predecessor)),
+        }
+    }
+
+    /// See [`Store::delete`].
+    pub fn delete(&self, key: &str, etag: &str) -> Task<Result<()>> {
+        let (bucket, key, etag) = (self.clone(), key.to_owned(), etag.to_owned());
+        spawn(async move {
+            bucket.check_replaceable(&key)?;
+            bucket.store.delete(&key, &etag).await
+        })
+    }
+
+    /// Whether one may do the other's work, without lending it any right.
+    pub fn has_same_access(&self, other: &Self) -> bool {
+        self.account.access() == other.account.access()
+    }
+
+    /// Refuses a key, or a prefix to list, that lies outside the server's `allowed_locations`.
+    /// Every request is checked; call this to fail before there is anything to send.
+    pub fn check_allowed(&self, key: &str) -> Result<()> {
+        match &self.account.server().allowed_locations {
+            Some(places) if !self.lies_in(places, key) => Err(denied(format!(
+                "location \"{}\" is not allowed on this server",
+                self.url(key)
+            ))
+            .with_detail("It is outside the server's allowed_locations.")),
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses a key at which no object may be created.
+    pub fn check_writable(&self, key: &str) -> Result<()> {
+        self.check_allowed(key)?;
+        match &self.account.access().writable_locations {
+            Some(places) if !self.lies_in(places, key) => Err(denied(format!(
+                "location \"{}\" is not writable on this server",
+                self.url(key)
+            ))
+            .with_detail(match places.is_empty() {
+                true => "The server is read-only: its writable_locations is empty.",
+                false => "It is outside the server's writable_locations.",
+            })),
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses a key whose object may not be replaced or deleted.
+    pub fn check_replaceable(&self, key: &str) -> Result<()> {
+        self.check_writable(key)?;
+        let access = self.account.access();
+        if !access.is_guest || access.writable_locations.is_some() {
+            return Ok(());
+        }
+        let url = self.url(key);
+        Err(denied(format!(
+            "permission denied to replace or delete object \"{url}\""
+        ))
+        .with_detail(
+            "The table uses the user mapping for PUBLIC, and its owner does not own the server.",
+        )
+        .with_hint("The server's owner can list the location in the option writable_locations."))
+    }
+
+    fn lies_in(&self, places: &[AllowedLocation], key: &str) -> bool {
         // Some stores resolve `..`, which would lead out of the folder.
         let climbs = key.split('/').any(|segment| segment == "..");
-        // Anyone may own the bucket of the same name at another provider.
-        let chosen_provider =
-            (self.0.address.provider).filter(|_| self.server().endpoint.is_none());
         places.iter().any(|place| {
-            (place.bucket == self.name() || place.bucket == self.0.reference.name)
-                && (place.provider.zip(chosen_provider)).is_none_or(|(own, chosen)| own == chosen)
+            self.store.is_named_by(place)
                 && key.starts_with(&place.folder)
                 && (place.folder.is_empty() || !climbs)
         })
     }
+}
 
-    /// How messages name a key.
-    pub(super) fn url(&self, key: &str) -> String {
-        let scheme = match self.0.reference.provider {
-            Provider::Aws => "s3",
-            Provider::Obs => "obs",
-            Provider::Cos => "cosn",
-            Provider::Oss => "oss",
-        };
-        format!("{scheme}://{}/{key}", self.name())
-    }
-
-    pub(super) fn store(&self) -> &Store {
-        &self.0.store
-    }
-
-    pub(super) fn server(&self) -> &ServerDefinition {
-        &self.0.store.0.server
-    }
-
-    pub(super) fn quirks(&self) -> &Quirks {
-        &self.0.quirks
-    }
-
-    pub(super) fn client(&self) -> &reqwest::Client {
-        &self.0.client
-    }
-
-    pub(super) fn address(&self) -> &Address {
-        self.0.moved_to.get().unwrap_or(&self.0.address)
-    }
-
-    /// Takes up the region that AWS has named. False if requests will not go there.
-    pub(super) fn move_to(&self, region: &str) -> bool {
-        let reference = &self.0.reference;
-        reference.provider == Provider::Aws
-            && Address::new(self.server(), reference, Some(region))
-                .is_ok_and(|moved| self.0.moved_to.get_or_init(|| moved).region == region)
-    }
+fn denied(message: String) -> Error {
+    Error::new(SqlState::INSUFFICIENT_PRIVILEGE, message)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::definition::{Credentials, FixedClock, Location};
+    use crate::definition::{Credentials, FixedClock, Location, ServerDefinition};
 
     /// Sends nothing.
     fn is_allowed(server: &[(&str, &str)], location: &str) -> bool {
@@ -118,9 +206,9 @@ mod tests {
             .map(|(name, value)| (name.to_string(), value.to_string()))
             .collect();
         let server = ServerDefinition::parse(&options).unwrap();
-        let store = Store::new(&server, &Credentials::Anonymous, None, None).unwrap();
+        let account = Account::new(&server, &Credentials::Anonymous, None, None);
         let location = &Location::parse_list(location, false, &FixedClock(0)).unwrap()[0];
-        let bucket = store.bucket(&location.bucket).unwrap();
+        let bucket = account.bucket(&location.bucket).unwrap();
         bucket.check_allowed(&location.prefix).is_ok()
     }
 

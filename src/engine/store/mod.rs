@@ -1,126 +1,124 @@
-//! S3-compatible storage: clients, listing, ranged reads and uploads.
+//! Where objects are kept, behind one trait.
 //!
 //! ```text
-//! Store ─► Bucket ─► pages, heads ─► Listing ─► Object ─► ranges
-//!             └────► uploads ─► publications; deletes
+//! Account ─► Bucket ─► Store ─► pages, heads ─► Object ─► ranges ─► read-ahead ─► Source
+//!                         └───► uploads ─► publications; deletes
 //! ```
 //!
-//! object_store finds credentials and signs. The requests are built here, because its `Path`
-//! cannot name every key, and its time limits and errors are not the ones that users need.
-//! Every operation starts at once on the network thread and returns a [`Task`].
+//! A [`Bucket`] checks each key against the server's rules before its [`Store`] sees it, and starts
+//! each operation at once on the network thread, as a [`Task`].
 
-mod access;
-mod address;
+mod account;
+mod arrival;
 mod bucket;
 mod chunk;
-mod client;
-mod condition;
-mod delete;
-mod failure;
-mod glob;
-mod head;
-pub mod hive;
-mod identity;
-mod listing;
+#[cfg(test)]
+pub mod memory;
 mod object;
 mod pages;
-mod piece;
-mod publish;
 pub mod read_ahead;
-mod reply;
-mod request;
 mod retry;
 mod runtime;
-mod selection;
+mod s3;
 pub mod source;
-mod tls;
-mod upload;
+mod writing;
 
+use std::fmt::Debug;
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use parking_lot::Mutex;
-
+pub use account::{Account, Stats};
+use async_trait::async_trait;
 pub use bucket::Bucket;
 pub use chunk::Chunk;
-pub use head::{Attributes, Found};
-pub use listing::Listing;
-pub use object::Object;
-pub use pages::{Entry, KEYS_PER_PAGE, Pages};
-pub use publish::{Outcome, Predecessor, Publication};
+use futures_util::stream::BoxStream;
+pub use object::{Entry, Object, Packer};
+pub use pages::{KEYS_PER_PAGE, Pages};
 pub use runtime::{Task, spawn};
-pub use selection::is_hidden;
-pub use upload::{Part, Upload};
+pub use writing::{Attributes, Found, Outcome, Predecessor, Publication, Staging, Stop, Upload};
 
 use crate::Result;
-use crate::definition::{BucketRef, Credentials, ServerDefinition};
-use access::Access;
-use retry::Outage;
+use crate::definition::{AllowedLocation, BucketRef};
 
-/// A server and the credentials to use on it, for one scan, export or function call.
-#[derive(Clone, Debug)]
-pub struct Store(Arc<Settings>);
-
-#[derive(Debug)]
-struct Settings {
-    /// With the table's `region` and `encrypt` in place of the server's.
-    server: ServerDefinition,
-    access: Mutex<Arc<Access>>,
-    outage: Outage,
-    requests: AtomicU64,
-    retries: AtomicU64,
-    bytes: AtomicU64,
+/// The store that a location names. Sends no request.
+fn open(account: &Account, reference: &BucketRef) -> Result<Arc<dyn Store>> {
+    #[cfg(test)]
+    if let Some(store) = memory::Memory::named(&reference.name) {
+        return Ok(store);
+    }
+    Ok(Arc::new(s3::S3::new(account, reference)?))
 }
 
-/// What a [`Store`] and its clones have done so far.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Stats {
-    /// Every attempt, retries included.
-    pub requests: u64,
-    pub retries: u64,
-    /// Objects' bytes, fetched or stored.
-    pub bytes: u64,
+/// One bucket, container or host. Its futures run on the network thread, so they must not block or
+/// compute for long, and may be dropped at any point. It retries what is worth retrying.
+#[async_trait]
+pub trait Store: Debug + Send + Sync {
+    /// What `meta 'bucket'` shows.
+    fn name(&self) -> &str;
+
+    /// Where that name is unique.
+    fn namespace(&self) -> &str;
+
+    /// How messages name a key.
+    fn url(&self, key: &str) -> String;
+
+    /// Whether an entry of `allowed_locations` means this bucket, whatever its folder.
+    fn is_named_by(&self, place: &AllowedLocation) -> bool;
+
+    /// The keys that start with `prefix`, each once, in any order. Nothing is sent before the first poll.
+    fn list(&self, prefix: &str, depth: Depth) -> BoxStream<'static, Result<Page>>;
+
+    /// `None` if there is no such key.
+    async fn find(&self, key: &str) -> Result<Option<Found>>;
+
+    /// Gives `sink` each byte of the range once, in order. Fails with `40001` if the key no longer
+    /// has this version.
+    async fn read(&self, entry: &Entry, range: Range<u64>, sink: &mut Sink<'_>) -> Result<()>;
+
+    /// Opens an upload, which no reader sees.
+    async fn stage(&self, key: &str, attributes: &Attributes) -> Result<Arc<dyn Upload>>;
+
+    /// Prepares to publish a small object that was not staged.
+    fn publication(
+        &self,
+        key: &str,
+        content: &Chunk,
+        attributes: &Attributes,
+        predecessor: Predecessor,
+    ) -> Result<Box<dyn Publication>>;
+
+    /// Succeeds if the version with this ETag is no longer there. A store that cannot check the
+    /// version, or an empty ETag, deletes whatever has the key.
+    async fn delete(&self, key: &str, etag: &str) -> Result<()>;
 }
 
-impl Store {
-    /// Sends no request. `region` and `encrypt` are the table's. It is a guest's until [`Self::authorize`].
-    pub fn new(
-        server: &ServerDefinition,
-        credentials: &Credentials,
-        region: Option<&str>,
-        encrypt: Option<bool>,
-    ) -> Result<Self> {
-        let mut server = server.clone();
-        server.region = region.map(str::to_owned).or(server.region);
-        server.encrypt = encrypt.or(server.encrypt);
-        Ok(Self(Arc::new(Settings {
-            access: Mutex::new(Access::new(&server, credentials, true)?.into()),
-            server,
-            outage: Outage::default(),
-            requests: AtomicU64::new(0),
-            retries: AtomicU64::new(0),
-            bytes: AtomicU64::new(0),
-        })))
-    }
+pub type Sink<'a> = dyn FnMut(&[u8]) + Send + 'a;
 
-    /// Works out and checks the bucket's address. Sends no request.
-    pub fn bucket(&self, reference: &BucketRef) -> Result<Bucket> {
-        Bucket::new(self, reference)
-    }
+/// How much of what starts with a prefix a listing gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    All,
+    /// The keys with no further `/`, and the folders of the others.
+    Children,
+    /// One page of [`KEYS_PER_PROBE`] or so. A refusal is an empty one.
+    Probe,
+}
 
-    pub fn stats(&self) -> Stats {
-        Stats {
-            requests: self.0.requests.load(Ordering::Relaxed),
-            retries: self.0.retries.load(Ordering::Relaxed),
-            bytes: self.0.bytes.load(Ordering::Relaxed),
+const KEYS_PER_PROBE: usize = 20;
+
+pub struct Page {
+    pub entries: Vec<Entry>,
+    /// Each ends in `/`.
+    pub folders: Vec<String>,
+    pub is_last: bool,
+}
+
+impl Page {
+    fn last(entries: Vec<Entry>) -> Self {
+        Self {
+            entries,
+            folders: Vec::new(),
+            is_last: true,
         }
-    }
-
-    fn access(&self) -> Arc<Access> {
-        self.0.access.lock().clone()
-    }
-
-    fn count_bytes(&self, bytes: usize) {
-        self.0.bytes.fetch_add(bytes as u64, Ordering::Relaxed);
     }
 }

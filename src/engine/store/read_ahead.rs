@@ -9,7 +9,7 @@ use std::task::{Context, Poll};
 use parking_lot::Mutex;
 
 use super::Object;
-use super::piece::Piece;
+use super::arrival::Arrival;
 use super::source::Access;
 
 /// Ranges that may be under way or waiting to be read.
@@ -47,7 +47,7 @@ struct Stream {
     id: u64,
     object: Arc<Object>,
     unrequested: Range<u64>,
-    ranges: VecDeque<Piece>,
+    ranges: VecDeque<Arrival>,
 }
 
 impl ReadAhead {
@@ -119,7 +119,7 @@ impl ReadAhead {
     }
 
     /// The stream's next range, which is requested now if its turn has not come.
-    pub(super) fn take(&self, id: u64) -> Option<Piece> {
+    pub(super) fn take(&self, id: u64) -> Option<Arrival> {
         let mut window = self.0.lock();
         let index = window.find(id)?;
         let stream = &window.streams[index];
@@ -201,7 +201,7 @@ impl Window {
         (bytes / self.range_bytes()).clamp(1, MAX_SPAN)
     }
 
-    fn release(&mut self, index: usize) -> Option<Piece> {
+    fn release(&mut self, index: usize) -> Option<Arrival> {
         let range = self.streams[index].ranges.pop_front()?;
         self.held_bytes -= range.bytes();
         self.held_ranges -= 1;

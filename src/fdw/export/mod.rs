@@ -7,19 +7,19 @@ use std::ffi::CStr;
 
 use bucket_engine::definition::{TableDefinition, WriteMode};
 use bucket_engine::{Error, SqlState, codec};
+use statement::Statement;
 
 use super::catalog::Table;
 use crate::pg::Oid;
-use crate::pg::error::raise;
-use crate::pg::modify::{Change, Insertion};
-use crate::pg::outgoing::Slot;
-use crate::pg::relation::Relation;
-use statement::Statement;
+use crate::pg::callbacks::modify::{Change, Insertion};
+use crate::pg::catalog::relation::Relation;
+use crate::pg::exec::outgoing::Slot;
+use crate::pg::runtime::error::raise;
 
 /// Empty if `write_mode 'ignore'` has found objects.
-pub struct Insert(Option<Statement>);
+pub struct Exporter(Option<Statement>);
 
-impl Insertion for Insert {
+impl Insertion for Exporter {
     fn check(relation: &Relation, change: Change) {
         let name = &relation.name;
         let refuse = |what: &str, hint: &str| -> ! {

@@ -3,20 +3,21 @@
 use std::sync::Arc;
 
 use bucket_engine::definition::TableDefinition;
+use bucket_engine::export::{Admission, Destination, Export, Outbox, Step, admit};
 use bucket_engine::format::write::{self, WritePlan};
-use bucket_engine::pipeline::export::{Admission, Export, Outbox, Step, Target, admit};
-use bucket_engine::pipeline::format_warning;
+use bucket_engine::scan::format_warning;
 use bucket_engine::{Error, SqlState};
 
 use super::transaction;
 use crate::fdw::catalog::{Grant, Table};
-use crate::pg::error::{OrRaise, notify, raise};
-use crate::pg::outgoing::{RowCopier, Slot, Unfit};
-use crate::pg::progress::Progress;
-use crate::pg::relation::Relation;
-use crate::pg::sorter::Sorter;
-use crate::pg::wait::block_on;
-use crate::pg::{self, Oid, settings};
+use crate::pg::catalog::relation::Relation;
+use crate::pg::exec::outgoing::{RowCopier, Slot, Unfit};
+use crate::pg::exec::sorter::Sorter;
+use crate::pg::runtime::error::{OrRaise, notify, raise};
+use crate::pg::runtime::progress::Progress;
+use crate::pg::runtime::settings;
+use crate::pg::runtime::wait::block_on;
+use crate::pg::{self, Oid};
 
 /// An object is cut between pieces, so it is filled to within one part in this many.
 const PIECES_PER_OBJECT: u64 = 8;
@@ -40,8 +41,8 @@ impl Statement {
             let message = format!("cannot export virtual generated column \"{name}\"");
             raise(Error::unsupported(message).with_hint("Declare the column STORED."));
         }
-        let (store, grant) = (table.store(user), Grant::new(relation, &table, user));
-        let target = Target::new(&store, &table.definition, &relation.name).or_raise();
+        let (account, grant) = (table.account(user), Grant::new(relation, &table, user));
+        let target = Destination::new(&account, &table.definition, &relation.name).or_raise();
         let table = Arc::new(table.definition);
         let plan = WritePlan {
             table: table.clone(),
@@ -68,7 +69,7 @@ impl Statement {
             plan.max_record_bytes,
         );
         let outbox = Outbox::new(target, before);
-        transaction::enlist(outbox.clone(), grant, store);
+        transaction::enlist(outbox.clone(), grant, account);
         Some(Self {
             export: Export::new(outbox, plan, writer).or_raise(),
             copier,

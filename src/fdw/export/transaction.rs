@@ -5,15 +5,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use bucket_engine::definition::WriteMode;
-use bucket_engine::pipeline::export::discard::{self, Leftovers};
-use bucket_engine::pipeline::export::{Outbox, Overwrite, commit};
-use bucket_engine::store::Store;
+use bucket_engine::export::discard::{self, Leftovers};
+use bucket_engine::export::{Outbox, Overwrite, commit};
+use bucket_engine::store::Account;
 use bucket_engine::{Error, Notice};
 
 use crate::fdw::catalog::Grant;
-use crate::pg::commit::{self as transaction, Participant, StatementTimer, Subtransaction};
-use crate::pg::error::{notify, raise, rewriting};
-use crate::pg::wait::{block_on, block_on_for};
+use crate::pg::runtime::commit::{
+    Participant, StatementTimer, Subtransaction, {self as transaction},
+};
+use crate::pg::runtime::error::{notify, raise, rewriting};
+use crate::pg::runtime::wait::{block_on, block_on_for};
 
 /// An abort waits this long for the store, so that a cancel takes effect within a second. What is
 /// left goes on behind the session's back.
@@ -29,7 +31,7 @@ struct Enlisted {
     began_in: Subtransaction,
     outbox: Arc<Outbox>,
     grant: Grant,
-    store: Store,
+    account: Account,
 }
 
 struct Exports {
@@ -50,14 +52,14 @@ fn exports() -> MutexGuard<'static, Exports> {
     EXPORTS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub fn enlist(outbox: Arc<Outbox>, grant: Grant, store: Store) {
+pub fn enlist(outbox: Arc<Outbox>, grant: Grant, account: Account) {
     transaction::take_part::<Exports>();
     let began_in = transaction::current_subtransaction();
     exports().statements.push(Enlisted {
         began_in,
         outbox,
         grant,
-        store,
+        account,
     });
 }
 
@@ -79,8 +81,11 @@ fn take_from(first: Subtransaction) -> Vec<Arc<Outbox>> {
 /// Temporary keys may have been renewed during the transaction, and others withdrawn.
 fn renew_credentials() {
     let mut stores = HashMap::<_, Vec<_>>::new();
-    for Enlisted { grant, store, .. } in &exports().statements {
-        stores.entry(grant.clone()).or_default().push(store.clone());
+    for Enlisted { grant, account, .. } in &exports().statements {
+        stores
+            .entry(grant.clone())
+            .or_default()
+            .push(account.clone());
     }
     transaction::refresh_catalogs();
     stores
@@ -129,7 +134,7 @@ impl Participant for Exports {
         transaction::check_serializable();
         if outboxes
             .iter()
-            .any(|outbox| outbox.target().options.mode == WriteMode::Overwrite)
+            .any(|outbox| outbox.destination().options.mode == WriteMode::Overwrite)
         {
             transaction::force_durable();
         }

@@ -2,10 +2,11 @@
 
 use std::iter;
 
-use bucket_engine::store::{Entry, Object};
+use bucket_engine::store::{Object, Packer};
 
 use crate::fdw::spool::{Cursor, Fields, Record, Spool};
-use crate::pg::wait;
+use crate::pg::exec::sorter::Sorter;
+use crate::pg::runtime::wait;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Status {
@@ -25,75 +26,46 @@ impl Status {
 }
 
 pub struct Claim {
-    pub bucket: String,
-    pub key: String,
-    pub url: String,
-    pub etag: String,
-    pub size: u64,
-    pub last_modified: i64,
-    pub location: usize,
+    pub object: Object,
     pub status: Status,
     /// Of its row in the ledger, if this load is to read it.
     pub version: Option<i64>,
 }
 
-impl Claim {
-    /// Skipped, until the ledger says otherwise.
-    pub fn of(object: Object) -> Self {
-        Self {
-            bucket: object.bucket.name().to_owned(),
-            key: object.key,
-            url: object.url,
-            etag: object.etag,
-            size: object.size,
-            last_modified: object.last_modified,
-            location: object.location,
-            status: Status::Skipped,
-            version: None,
-        }
-    }
-
-    pub fn entry(&self) -> Entry {
-        Entry {
-            key: self.key.clone(),
-            size: self.size,
-            etag: self.etag.clone(),
-            last_modified: self.last_modified,
-        }
-    }
-
-    fn read(record: &[u8]) -> Option<Self> {
-        let mut fields = Fields(record);
-        Some(Self {
-            bucket: fields.text()?.to_owned(),
-            key: fields.text()?.to_owned(),
-            url: fields.text()?.to_owned(),
-            etag: fields.text()?.to_owned(),
-            size: fields.number()?,
-            last_modified: fields.number()? as i64,
-            location: fields.number()? as usize,
-            status: [Status::Loaded, Status::Skipped, Status::Changed][fields.number()? as usize],
-            version: Some(fields.number()? as i64).filter(|&version| version > 0),
-        })
-    }
-}
-
 /// In key order. They spill to a file, so there may be any number.
 #[derive(Default)]
-pub struct Claims(Spool);
+pub struct Claims {
+    records: Spool,
+    packer: Packer,
+}
 
 impl Claims {
+    /// Each is skipped, until the ledger says otherwise.
+    pub fn in_key_order(objects: impl Iterator<Item = Object>) -> Self {
+        let (mut sorter, mut packer) = (Sorter::in_current_context(), Packer::default());
+        for object in objects {
+            let (key, bucket) = (object.key.as_bytes(), object.bucket.name().as_bytes());
+            sorter.push(&[key, bucket, &packer.pack(&object)].join(&0));
+        }
+        let mut claims = Self::default();
+        sorter.drain(|record| {
+            let packed = record.splitn(3, |&byte| byte == 0).last();
+            claims.push(&Claim {
+                object: packer.unpack(packed.expect("a split has a piece")),
+                status: Status::Skipped,
+                version: None,
+            });
+        });
+        claims
+    }
+
     pub fn push(&mut self, claim: &Claim) {
         let mut record = Record::default();
-        for text in [&claim.bucket, &claim.key, &claim.url, &claim.etag] {
-            record.bytes(text);
-        }
-        record.number(claim.size).number(claim.last_modified as u64);
         record
-            .number(claim.location as u64)
+            .bytes(self.packer.pack(&claim.object))
             .number(claim.status as u64);
         record.number(claim.version.unwrap_or(0) as u64);
-        self.0.push(&record.0);
+        self.records.push(&record.0);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Claim> {
@@ -108,7 +80,16 @@ impl Claims {
 
     fn next(&self, cursor: &mut Cursor) -> Option<Claim> {
         wait::check_for_interrupts();
-        let record = self.0.next(cursor)?;
-        Some(Claim::read(&record).expect("a spooled claim is whole"))
+        let record = self.records.next(cursor)?;
+        Some(self.read(&record).expect("a spooled claim is whole"))
+    }
+
+    fn read(&self, record: &[u8]) -> Option<Claim> {
+        let mut fields = Fields(record);
+        Some(Claim {
+            object: self.packer.unpack(fields.bytes()?),
+            status: [Status::Loaded, Status::Skipped, Status::Changed][fields.number()? as usize],
+            version: Some(fields.number()? as i64).filter(|&version| version > 0),
+        })
     }
 }

@@ -1,14 +1,18 @@
 //! Ties the scan of a load's `INSERT` to the claimed objects, and counts the rows of each.
 
 use std::cell::{Cell, RefCell};
+use std::iter;
 use std::rc::Rc;
+
+use bucket_engine::files::Files;
+use bucket_engine::store::Account;
 
 use super::Outcome;
 use super::claim::Claims;
 use crate::fdw::read::Reader;
 use crate::fdw::spool::{Cursor, Fields, Record, Spool};
 use crate::pg::Oid;
-use crate::pg::insert::Insert;
+use crate::pg::heap::insert::Insert;
 
 /// What the statement calls its source. Any other scan of that table, as by a trigger, reads all.
 pub const ALIAS: &str = "bucket_fdw_claimed_objects";
@@ -19,6 +23,7 @@ thread_local! {
 
 pub struct Feed {
     source: Oid,
+    account: Account,
     claims: Claims,
     insert: Insert,
     /// A rule may scan the objects again; they are counted the first time.
@@ -36,9 +41,10 @@ struct Tally {
 }
 
 impl Feed {
-    pub(super) fn new(source: Oid, claims: Claims) -> Self {
+    pub(super) fn new(source: Oid, account: Account, claims: Claims) -> Self {
         Self {
             source,
+            account,
             claims,
             insert: Insert::default(),
             is_counted: Cell::new(false),
@@ -61,17 +67,25 @@ impl Feed {
         }
     }
 
-    /// If a scan that begins is a load's, gives its reader the claimed objects. Returns the feed
-    /// if it wants to hear of them through [`Self::object_done`].
-    pub fn attach(table: Oid, alias: &str, reader: &mut Reader) -> Option<Rc<Self>> {
+    /// If a scan that begins is a load's, gives its reader the claimed objects.
+    pub fn attach(table: Oid, alias: &str, reader: &mut Reader) {
         let running = RUNNING.with_borrow(Clone::clone);
-        let feed = running.filter(|feed| feed.source == table && alias == ALIAS)?;
-        let granted = feed.claims.iter().filter(|claim| claim.version.is_some());
-        reader.replace_listing(granted.map(|claim| (claim.location, claim.entry(), claim.url)));
-        (!feed.is_counted.replace(true)).then_some(feed)
+        let Some(feed) = running.filter(|feed| feed.source == table && alias == ALIAS) else {
+            return;
+        };
+        let (owner, mut cursor) = (feed.clone(), Cursor::default());
+        let granted = iter::from_fn(move || Some(owner.claims.next_granted(&mut cursor)?.object));
+        reader
+            .objects
+            .replace(feed.account.clone(), Files::given(granted));
+        if !feed.is_counted.replace(true) {
+            reader.on_object_done = Some(Box::new(move |rows, rejected| {
+                feed.object_done(rows, rejected)
+            }));
+        }
     }
 
-    pub fn object_done(&self, rows: u64, rejected: u64) {
+    fn object_done(&self, rows: u64, rejected: u64) {
         let inserted = self.insert.settle();
         let mut tally = self.tally.borrow_mut();
         let loaded = inserted.map_or(rows, |inserted| inserted - tally.inserted);
@@ -88,7 +102,7 @@ impl Feed {
         let next = self
             .claims
             .next_granted(&mut self.tally.borrow_mut().cursor);
-        let context = next.map(|claim| format!("load of object \"{}\"", claim.url));
+        let context = next.map(|claim| format!("load of object \"{}\"", claim.object.url));
         self.insert.set_context(context.as_deref());
         context.is_some()
     }

@@ -10,11 +10,10 @@ mod claim;
 mod feed;
 pub mod ledger;
 
-use std::iter;
 use std::rc::Rc;
 
 use bucket_engine::definition::{ColumnSource, TableDefinition};
-use bucket_engine::store::Listing;
+
 use bucket_engine::{Error, Notice, SqlState};
 
 use self::claim::{Claim, Claims, Status};
@@ -22,11 +21,14 @@ pub use self::feed::Feed;
 use self::ledger::Ledger;
 use super::catalog::{Table, require_storable_key};
 use super::read::require_readable;
-use crate::pg::error::{OrRaise, notify, raise, rewriting};
-use crate::pg::names::{self, Privilege};
-use crate::pg::relation::{Kind, Relation};
-use crate::pg::wait::block_on;
-use crate::pg::{Oid, roles, spi, text, transaction};
+use crate::pg::Oid;
+use crate::pg::catalog::names::{self, Privilege};
+use crate::pg::catalog::relation::{Kind, Relation};
+use crate::pg::catalog::roles;
+use crate::pg::exec::spi;
+use crate::pg::runtime::error::{notify, raise, rewriting};
+
+use crate::pg::runtime::{text, transaction};
 
 /// How many objects one statement on the ledger handles.
 const PAGE: usize = 1000;
@@ -60,22 +62,21 @@ pub fn load(source: Oid, target: Oid, reloads: bool, mut report: impl FnMut(&Out
             error
         },
     );
-    let mut listing =
-        Listing::new(&table.store(roles::current_user()), &table.definition).or_raise();
+    let account = table.account(roles::current_user());
+    let objects = table
+        .objects(&account, notify)
+        .inspect(require_storable_key);
 
     let ledger = Ledger::open(&target);
-    let mut claims = Claims::default();
-    let mut objects = iter::from_fn(|| block_on(listing.try_next()).or_raise())
-        .inspect(require_storable_key)
-        .fuse();
-    while let Some(mut page) = next_page(objects.by_ref().map(Claim::of)) {
+    let listed = Claims::in_key_order(objects);
+    let (mut claims, mut unjudged) = (Claims::default(), listed.iter());
+    while let Some(mut page) = next_page(unjudged.by_ref()) {
         ledger.claim(&source, &mut page, reloads);
         page.iter().for_each(|claim| claims.push(claim));
     }
-    listing.warnings().iter().for_each(notify);
     warn_of_changes(&claims, reloads);
 
-    let feed = Rc::new(Feed::new(source.oid, claims));
+    let feed = Rc::new(Feed::new(source.oid, account, claims));
     feed.run(&insert);
     let mut outcomes = feed.outcomes();
     while let Some(page) = next_page(outcomes.by_ref()) {
@@ -172,10 +173,13 @@ fn warn_of_changes(claims: &Claims, reloads: bool) {
         .filter(|claim| claim.status == Status::Changed);
     let Some(first) = changed.next() else { return };
     let warning = Notice::warning(match changed.count() {
-        0 => format!("object \"{}\" has changed since it was loaded", first.url),
+        0 => format!(
+            "object \"{}\" has changed since it was loaded",
+            first.object.url
+        ),
         others => format!(
             "object \"{}\" and {others} more have changed since they were loaded",
-            first.url
+            first.object.url
         ),
     });
     notify(&match reloads {

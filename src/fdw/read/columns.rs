@@ -12,11 +12,12 @@ use super::ObjectColumns;
 use super::day_order::DayOrder;
 use super::rules::Rules;
 use crate::fdw::rejects::BadRow;
-use crate::pg::input::{TypeInput, is_refusal};
-use crate::pg::memory::{self, MemoryContext};
-use crate::pg::relation::{Attribute, Relation};
-use crate::pg::row::Row;
-use crate::pg::{Datum, text};
+use crate::pg::Datum;
+use crate::pg::catalog::relation::{Attribute, Relation};
+use crate::pg::exec::input::{TypeInput, is_refusal};
+use crate::pg::exec::row::Row;
+use crate::pg::runtime::memory::{self, MemoryContext};
+use crate::pg::runtime::text;
 
 pub struct Columns {
     /// For each file column that is used, its place among the converted ones, and in the row.

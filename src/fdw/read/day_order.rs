@@ -6,7 +6,7 @@ use bucket_engine::definition::{Column, DateOrder};
 use bucket_engine::value::spelling::{Evidence, order_evidence};
 use bucket_engine::{Error, SqlState};
 
-use crate::pg::{clock, text};
+use crate::pg::runtime::{clock, text};
 
 /// What one column's values have shown, in the current object.
 pub struct DayOrder {

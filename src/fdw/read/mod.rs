@@ -1,13 +1,13 @@
 //! A table's rows, one at a time: for a scan, `ANALYZE`, `preview()` and `load()` alike.
 //!
 //! ```text
-//! Objects ─► Watcher ─► the engine's Scan ─► Batch ─► Columns ─► row
-//!                                                        └─► Rejects
+//! Objects ─► the engine's Scan ─► Batch ─► Columns ─► row
+//!                                             └─► Rejects
 //! ```
 
 mod columns;
 mod day_order;
-mod folders;
+
 mod object_columns;
 mod objects;
 mod rules;
@@ -20,47 +20,26 @@ use std::task::{Context, Poll};
 
 use bucket_engine::definition::TableDefinition;
 use bucket_engine::format::{Batch, ReadRequest};
-use bucket_engine::pipeline::{Event, Scan};
-use bucket_engine::store::{Entry, Object, Stats, Store};
+use bucket_engine::scan::{Event, Scan};
+use bucket_engine::store::{Object, Stats};
 use bucket_engine::value::input::Condition;
 use bucket_engine::{Error, Notice, SqlState};
 
 use self::columns::Columns;
-pub use self::folders::FolderVerdict;
 pub use self::object_columns::{ObjectColumns, is_of_object};
+pub use self::objects::ObjectFilter;
 use self::objects::Objects;
 use self::rules::Rules;
 use self::safeguards::Safeguards;
 use super::catalog::Table;
 use super::rejects::{BadRow, Place, Rejects};
-use crate::pg::error::{OrRaise, notify, raise};
-use crate::pg::progress::Progress;
-use crate::pg::relation::Relation;
-use crate::pg::row::Row;
-use crate::pg::scan::QueryId;
-use crate::pg::{self, Oid, clock, settings, wait};
-
-/// Chooses among the listed objects, and hears what became of them.
-pub trait Watcher {
-    /// Asked once a pass for each object, in order, and perhaps long before it is read.
-    fn wants(&mut self, object: &Object) -> bool;
-
-    /// `path` is the start of some keys, in a table with one location.
-    fn judge_folder(&mut self, _path: &str) -> FolderVerdict {
-        FolderVerdict::ListWhole
-    }
-
-    /// Called after the object's last row has been handed out.
-    fn object_done(&mut self, _object: &Object, _rows: u64, _rejected: u64) {}
-}
-
-pub struct Everything;
-
-impl Watcher for Everything {
-    fn wants(&mut self, _: &Object) -> bool {
-        true
-    }
-}
+use crate::pg::callbacks::scan::QueryId;
+use crate::pg::catalog::relation::Relation;
+use crate::pg::exec::row::Row;
+use crate::pg::runtime::error::{OrRaise, notify, raise};
+use crate::pg::runtime::progress::Progress;
+use crate::pg::runtime::{clock, settings, wait};
+use crate::pg::{self, Oid};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -85,10 +64,12 @@ pub struct Counts {
 pub struct Reader {
     relation: Oid,
     table: Arc<TableDefinition>,
-    store: Store,
+
     needed: Vec<bool>,
     conditions: Vec<Condition>,
-    objects: Objects,
+    pub objects: Objects,
+    /// Hears an object's good and bad rows, after the last has been handed out.
+    pub on_object_done: Option<Box<dyn Fn(u64, u64)>>,
     columns: Columns,
     safeguards: Safeguards,
     rejects: Rejects,
@@ -145,7 +126,7 @@ impl Reader {
         purpose: Purpose,
     ) -> Self {
         require_readable(relation, &table.definition);
-        let store = table.store(user);
+        let account = table.account(user);
         let table = Arc::new(table.definition.clone());
         let mut used: Vec<bool> = (relation.attributes.iter())
             .map(|attribute| used.is_none_or(|used| used.contains(&attribute.index)))
@@ -162,12 +143,12 @@ impl Reader {
         };
         Self {
             relation: relation.oid,
-            objects: Objects::new(store.clone(), table.clone()),
+            objects: Objects::new(account, table.clone()),
+            on_object_done: None,
             columns: Columns::new(relation, &table, &used, &needed, rules),
             safeguards: Safeguards::new(relation, &table),
             rejects: Rejects::new(relation, &table, query),
             table,
-            store,
             needed,
             conditions: Vec::new(),
             counts: Counts::default(),
@@ -183,16 +164,6 @@ impl Reader {
         self.columns.need_subtransactions()
     }
 
-    /// Lists only keys that start with `prefix`, unless the listing has begun.
-    pub fn narrow_listing(&mut self, prefix: &str) {
-        self.objects.narrow(prefix);
-    }
-
-    /// Reads these objects, each given by its location's number, entry and URL, and lists none.
-    pub fn replace_listing(&mut self, objects: impl Iterator<Item = (usize, Entry, String)>) {
-        self.objects.replace(objects);
-    }
-
     /// From the next pass on, rows that fail one of these may be left out.
     pub fn set_conditions(&mut self, conditions: Vec<Condition>) {
         if !self.columns.have_own_checks() {
@@ -202,7 +173,7 @@ impl Reader {
 
     /// Fills every place of `row`, with values that last until the next call; false at the end.
     #[inline]
-    pub fn next(&mut self, row: &mut Row, watcher: &mut dyn Watcher) -> bool {
+    pub fn next(&mut self, row: &mut Row) -> bool {
         loop {
             if let Some(batch) = &self.batch
                 && let Some(&number) = batch.rows.selected().get(self.taken)
@@ -212,7 +183,7 @@ impl Reader {
                     Ok(()) => return true,
                     Err(bad) => self.reject(number as usize, &bad),
                 }
-            } else if !self.next_batch(watcher) {
+            } else if !self.next_batch() {
                 return false;
             }
         }
@@ -236,7 +207,7 @@ impl Reader {
         Counts {
             objects_skipped: self.objects.skipped(),
             rows_rejected: self.rejects.count(),
-            storage: self.store.stats(),
+            storage: self.objects.account.stats(),
             ..self.counts
         }
     }
@@ -260,7 +231,7 @@ impl Reader {
     }
 
     #[inline(never)]
-    fn next_batch(&mut self, watcher: &mut dyn Watcher) -> bool {
+    fn next_batch(&mut self) -> bool {
         if self.has_ended {
             return false;
         }
@@ -269,7 +240,7 @@ impl Reader {
             self.pass = Some(self.open_pass());
         }
         loop {
-            let Some(event) = wait::block_on(poll_fn(|cx| self.poll_event(cx, watcher))) else {
+            let Some(event) = wait::block_on(poll_fn(|cx| self.poll_event(cx))) else {
                 self.close_pass();
                 self.has_ended = true;
                 Vec::from_iter(self.safeguards.warnings())
@@ -308,7 +279,9 @@ impl Reader {
                         raise(self.rejects.screen(doubt));
                     }
                     pass.bytes_done += done.object.size;
-                    watcher.object_done(&done.object, done.rows - done.rejected, done.rejected);
+                    if let Some(listener) = &self.on_object_done {
+                        listener(done.rows - done.rejected, done.rejected);
+                    }
                 }
             }
         }
@@ -337,17 +310,13 @@ impl Reader {
             progress: Progress::reading(self.relation),
             rows: 0,
             bytes_done: 0,
-            bytes_before: self.store.stats().bytes,
+            bytes_before: self.objects.account.stats().bytes,
         }
     }
 
-    fn poll_event(
-        &mut self,
-        cx: &mut Context<'_>,
-        watcher: &mut dyn Watcher,
-    ) -> Poll<Option<Event>> {
+    fn poll_event(&mut self, cx: &mut Context<'_>) -> Poll<Option<Event>> {
         let pass = self.pass.as_mut().expect("the pass is open");
-        let is_listed = self.objects.poll_listing(cx, watcher).is_ready();
+        let is_listed = self.objects.poll_listing(cx).is_ready();
         while pass.scan.has_room()
             && let Some((number, object)) = self.objects.next_wanted()
         {
@@ -355,7 +324,7 @@ impl Reader {
             pass.scan.push(object);
         }
         let (fetched, total) = (
-            self.store.stats().bytes - pass.bytes_before,
+            self.objects.account.stats().bytes - pass.bytes_before,
             self.objects.wanted_bytes(),
         );
         pass.progress

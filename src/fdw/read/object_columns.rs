@@ -4,8 +4,8 @@ use std::ffi::CString;
 use std::sync::Arc;
 
 use bucket_engine::definition::{Column, ColumnSource, Encoding, Meta, TableDefinition};
+use bucket_engine::files::hive::{self, Folders, Partitions};
 use bucket_engine::store::Object;
-use bucket_engine::store::hive::{self, Folders, Partitions};
 use bucket_engine::value::charset::Charsets;
 use bucket_engine::value::spelling::Spelling;
 use bucket_engine::value::strict;
@@ -13,12 +13,12 @@ use bucket_engine::{Error, Notice};
 
 use super::columns::{Judge, refused};
 use crate::fdw::rejects::BadRow;
-use crate::pg::datum::Timestamp;
-use crate::pg::error::{OrRaise, notify, raise};
-use crate::pg::input::is_refusal;
-use crate::pg::memory::MemoryContext;
-use crate::pg::relation::Relation;
-use crate::pg::row::Row;
+use crate::pg::catalog::relation::Relation;
+use crate::pg::exec::input::is_refusal;
+use crate::pg::exec::row::Row;
+use crate::pg::runtime::datum::Timestamp;
+use crate::pg::runtime::error::{OrRaise, notify, raise};
+use crate::pg::runtime::memory::MemoryContext;
 use crate::pg::{self, Datum};
 
 pub fn is_of_object(column: &Column) -> bool {

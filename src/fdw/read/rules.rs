@@ -7,9 +7,9 @@ use bucket_engine::definition::TableDefinition;
 
 use super::columns::refused;
 use crate::fdw::rejects::BadRow;
-use crate::pg::relation::Relation;
-use crate::pg::row::Row;
-use crate::pg::row_rules::{RowRules, Rule};
+use crate::pg::catalog::relation::Relation;
+use crate::pg::exec::row::Row;
+use crate::pg::exec::row_rules::{RowRules, Rule};
 
 pub struct Rules {
     rules: RowRules,

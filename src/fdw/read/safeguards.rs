@@ -11,11 +11,11 @@ use bucket_engine::value::input::Cell;
 use bucket_engine::{Error, Notice};
 
 use super::columns::Judge;
-use crate::pg::error::raise;
-use crate::pg::input::is_refusal;
-use crate::pg::memory::MemoryContext;
-use crate::pg::relation::{Attribute, Relation};
-use crate::pg::text;
+use crate::pg::catalog::relation::{Attribute, Relation};
+use crate::pg::exec::input::is_refusal;
+use crate::pg::runtime::error::raise;
+use crate::pg::runtime::memory::MemoryContext;
+use crate::pg::runtime::text;
 
 /// Headers that hold a date may all differ.
 const MAX_HEADERS: usize = 10_000;

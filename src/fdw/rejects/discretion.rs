@@ -7,8 +7,9 @@ use std::cell::OnceCell;
 use bucket_engine::{Error, SqlState};
 
 use super::BadRow;
-use crate::pg::relation::Relation;
-use crate::pg::{Oid, privileges, roles};
+use crate::pg::Oid;
+use crate::pg::catalog::relation::Relation;
+use crate::pg::catalog::{privileges, roles};
 
 const WITHHELD: &str = "The cause is shown only to a role that may select the foreign table's own columns, with no row security in between.";
 

@@ -6,12 +6,15 @@ use bucket_engine::definition::table_option;
 use bucket_engine::{Error, SqlState};
 
 use super::bad_row::Entry;
-use crate::pg::datum::{ArrayOf, DatabaseText, LossyText, Timestamp};
-use crate::pg::error::{OrRaise, rewriting};
-use crate::pg::foreign::Options;
-use crate::pg::names::{self, TableName};
-use crate::pg::relation::{Kind, Relation};
-use crate::pg::{Oid, commit, roles, spi, text};
+use crate::pg::Oid;
+use crate::pg::catalog::foreign::Options;
+use crate::pg::catalog::names::{self, TableName};
+use crate::pg::catalog::relation::{Kind, Relation};
+use crate::pg::catalog::roles;
+use crate::pg::exec::spi;
+use crate::pg::runtime::datum::{ArrayOf, DatabaseText, LossyText, Timestamp};
+use crate::pg::runtime::error::{OrRaise, rewriting};
+use crate::pg::runtime::{commit, text};
 
 /// The types are spelled as `format_type` spells them.
 const COLUMNS: [(&str, &str); 10] = [

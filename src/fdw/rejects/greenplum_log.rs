@@ -13,10 +13,12 @@ use bucket_engine::{Error, Notice};
 use super::bad_row::Entry;
 use super::log_folders::{LogKind, unless_missing};
 use crate::fdw::spool::{Fields, Record, checked};
-use crate::pg::datum::Timestamp;
-use crate::pg::error::{notify, raise};
-use crate::pg::relation::Relation;
-use crate::pg::{Oid, names, text, wait};
+use crate::pg::Oid;
+use crate::pg::catalog::names;
+use crate::pg::catalog::relation::Relation;
+use crate::pg::runtime::datum::Timestamp;
+use crate::pg::runtime::error::{notify, raise};
+use crate::pg::runtime::{text, wait};
 
 const BUFFER_BYTES: usize = 256 << 10;
 const ESCAPE: u8 = 0x1B;

@@ -7,7 +7,7 @@ use bucket_engine::definition::RejectLimit;
 use bucket_engine::{Error, SqlState};
 
 use super::Place;
-use crate::pg::settings;
+use crate::pg::runtime::settings;
 
 pub struct Tally {
     limit: RejectLimit,

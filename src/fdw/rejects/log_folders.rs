@@ -14,7 +14,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::fdw::spool::checked;
-use crate::pg::{Oid, files, names};
+use crate::pg::Oid;
+use crate::pg::catalog::names;
+use crate::pg::runtime::files;
 
 const ROOT: &str = "bucket_fdw";
 

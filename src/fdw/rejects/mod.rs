@@ -28,10 +28,10 @@ use self::hints::Hints;
 use self::limit::Tally;
 use self::pending::Pending;
 use self::query::Account;
-use crate::pg::error::{notify, raise};
-use crate::pg::relation::Relation;
-use crate::pg::scan::QueryId;
-use crate::pg::transaction;
+use crate::pg::callbacks::scan::QueryId;
+use crate::pg::catalog::relation::Relation;
+use crate::pg::runtime::error::{notify, raise};
+use crate::pg::runtime::transaction;
 
 /// Where a bad row is.
 pub struct Place<'a> {

@@ -8,11 +8,13 @@ use bucket_engine::Notice;
 use super::bad_row::Entry;
 use super::error_table::ErrorTable;
 use crate::fdw::spool::{Cursor, Fields, Record, Spool};
-use crate::pg::commit::{Subtransaction, current_subtransaction};
-use crate::pg::datum::Timestamp;
-use crate::pg::error::{OrRaise, notify};
-use crate::pg::worker::{self, Outcome, Worker, background_worker};
-use crate::pg::{Oid, names, text, transaction};
+use crate::pg::Oid;
+use crate::pg::callbacks::worker::{self, Outcome, Worker, background_worker};
+use crate::pg::catalog::names;
+use crate::pg::runtime::commit::{Subtransaction, current_subtransaction};
+use crate::pg::runtime::datum::Timestamp;
+use crate::pg::runtime::error::{OrRaise, notify};
+use crate::pg::runtime::{text, transaction};
 
 /// How much one `INSERT` takes: little enough that its copies stay in the processor's cache.
 const INSERT_BYTES: usize = 128 << 10;

@@ -5,7 +5,7 @@ use std::rc::{Rc, Weak};
 
 use super::limit::Tally;
 use super::pending::Pending;
-use crate::pg::scan::QueryId;
+use crate::pg::callbacks::scan::QueryId;
 
 thread_local! {
     static SCANS: RefCell<Vec<(QueryId, Weak<Account>)>> = const { RefCell::new(Vec::new()) };

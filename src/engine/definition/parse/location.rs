@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::location_list::{Piece, invalid_location, split_locations};
+use super::location_list::{Written, invalid_location, split_locations};
 use crate::Result;
 use crate::definition::macros::{expand, has_macro};
 use crate::definition::options::{invalid, parse_bool};
@@ -52,7 +52,7 @@ impl Location {
     }
 }
 
-fn parse_piece(piece: &Piece, exact: bool, clock: &dyn Clock) -> Result<Location> {
+fn parse_piece(piece: &Written, exact: bool, clock: &dyn Clock) -> Result<Location> {
     if piece.address.len() > MAX_ADDRESS_BYTES {
         return Err(invalid_location(format!(
             "It is longer than {MAX_ADDRESS_BYTES} bytes."

@@ -11,7 +11,7 @@ const GREENPLUM_PARAMETERS: &[&str] = &["config", "config_server", "region", "se
 const UNSUPPORTED_SCHEMES: &[&str] = &["gpfdist", "gpfdists", "file", "pxf"];
 
 /// One location of a list, with its escapes and macros still in it.
-pub struct Piece<'a> {
+pub struct Written<'a> {
     /// In lower case; empty if there is none.
     pub scheme: String,
     pub address: &'a str,
@@ -27,7 +27,7 @@ pub struct Parameter<'a> {
     pub span: Range<usize>,
 }
 
-impl Piece<'_> {
+impl Written<'_> {
     pub fn parameter(&self, name: &str) -> Option<&str> {
         let found = self.parameters.iter().find(|own| own.name == name);
         found.map(|parameter| parameter.value)
@@ -44,7 +44,7 @@ pub fn invalid_location(detail: impl Into<String>) -> Error {
     invalid("invalid location").with_detail(detail)
 }
 
-pub fn split_locations(list: &str) -> Result<Vec<Piece<'_>>> {
+pub fn split_locations(list: &str) -> Result<Vec<Written<'_>>> {
     let mut pieces = Vec::new();
     let mut start = 0;
     let mut escaped = false;
@@ -64,9 +64,9 @@ pub fn split_locations(list: &str) -> Result<Vec<Piece<'_>>> {
     Ok(pieces)
 }
 
-fn piece(text: &str, offset: usize) -> Result<Piece<'_>> {
+fn piece(text: &str, offset: usize) -> Result<Written<'_>> {
     let scheme = text.split_once("://").map_or("", |(scheme, _)| scheme);
-    let mut piece = Piece {
+    let mut piece = Written {
         scheme: scheme.trim_ascii().to_ascii_lowercase(),
         address: text.trim_ascii(),
         address_end: offset + text.trim_ascii_end().len(),

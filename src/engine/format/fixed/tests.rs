@@ -8,7 +8,7 @@ use crate::definition::{
 };
 use crate::format::ReadRequest;
 use crate::store::source::Lease;
-use crate::store::{Entry, Store};
+use crate::store::{Account, Entry};
 use crate::value::charset::Utf8Only;
 use crate::value::input::Cell;
 
@@ -34,13 +34,12 @@ fn widths_count_utf16_units_even_if_the_mark_arrives_in_halves() {
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
         .collect();
-    let store = Store::new(
+    let account = Account::new(
         &ServerDefinition::default(),
         &Credentials::Anonymous,
         None,
         None,
-    )
-    .unwrap();
+    );
     let reference = BucketRef {
         provider: Provider::Aws,
         name: "unused".into(),
@@ -56,7 +55,7 @@ fn widths_count_utf16_units_even_if_the_mark_arrives_in_halves() {
         last_modified: 0,
     };
     let (object, lease) = (
-        Arc::new(store.bucket(&reference).unwrap().object(entry)),
+        Arc::new(account.bucket(&reference).unwrap().object(entry)),
         Lease::default(),
     );
     let first_value = |step: usize| {

@@ -2,8 +2,10 @@
 
 use bucket_engine::SqlState;
 
-use crate::pg::relation::Relation;
-use crate::pg::{roles, spi, transaction};
+use crate::pg::catalog::relation::Relation;
+use crate::pg::catalog::roles;
+use crate::pg::exec::spi;
+use crate::pg::runtime::transaction;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Contents {

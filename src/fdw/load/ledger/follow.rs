@@ -1,8 +1,9 @@
 //! Keeps a ledger in step with an `ALTER` of its target.
 
 use super::{link, lookup, seal, table};
-use crate::pg::relation::Relation;
-use crate::pg::{Oid, names};
+use crate::pg::Oid;
+use crate::pg::catalog::names;
+use crate::pg::catalog::relation::Relation;
 
 /// Only at once: later, the former owner could have left the new one a trigger to run.
 pub fn new_owner(target: Oid, former_owner: impl FnOnce() -> Option<Oid>) {

@@ -7,9 +7,10 @@
 
 use bucket_engine::{Error, SqlState};
 
-use crate::pg::error::raise;
-use crate::pg::relation::Relation;
-use crate::pg::{Oid, spi};
+use crate::pg::Oid;
+use crate::pg::catalog::relation::Relation;
+use crate::pg::exec::spi;
+use crate::pg::runtime::error::raise;
 
 const LINK: &str = "bucket_fdw_target";
 /// Puts a subscriber's own OID of the target into the rows that arrive.

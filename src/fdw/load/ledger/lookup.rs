@@ -8,9 +8,11 @@ use bucket_engine::{Error, Notice, SqlState};
 
 use super::contents::Contents;
 use super::{create_ledger_call, link, seal, table, upgrade};
-use crate::pg::error::{notify, raise};
-use crate::pg::relation::Relation;
-use crate::pg::{commit, names, spi, text};
+use crate::pg::catalog::names;
+use crate::pg::catalog::relation::Relation;
+use crate::pg::exec::spi;
+use crate::pg::runtime::error::{notify, raise};
+use crate::pg::runtime::{commit, text};
 
 /// The ledger, fit for a load. It is created if the target has no rows.
 pub fn for_load(target: &Relation) -> Relation {

@@ -17,11 +17,14 @@ use bucket_engine::{Error, SqlState};
 use self::table::{KEY, as_owner};
 use super::Outcome;
 use super::claim::{Claim, Status};
-use crate::pg::datum::{ArrayOf, Timestamp, Value};
-use crate::pg::error::raise;
-use crate::pg::memory::MemoryContext;
-use crate::pg::relation::Relation;
-use crate::pg::{Oid, roles, spi, text, transaction};
+use crate::pg::Oid;
+use crate::pg::catalog::relation::Relation;
+use crate::pg::catalog::roles;
+use crate::pg::exec::spi;
+use crate::pg::runtime::datum::{ArrayOf, Timestamp, Value};
+use crate::pg::runtime::error::raise;
+use crate::pg::runtime::memory::MemoryContext;
+use crate::pg::runtime::{text, transaction};
 
 /// A claim that is lost shows the winner in the next round, unless the ledger hides rows.
 const MAX_ROUNDS: usize = 10;
@@ -81,13 +84,13 @@ impl<'a> Ledger<'a> {
                 &role,
                 &transaction::statement_start(),
                 &reloads,
-                &ArrayOf(&open, |claim| claim.bucket.clone()),
-                &ArrayOf(&open, |claim| claim.key.clone()),
-                &ArrayOf(&open, |claim| claim.url.clone()),
-                &ArrayOf(&open, |claim| claim.etag.clone()),
-                &ArrayOf(&open, |claim| claim.size as i64),
+                &ArrayOf(&open, |claim| claim.object.bucket.name().to_owned()),
+                &ArrayOf(&open, |claim| claim.object.key.clone()),
+                &ArrayOf(&open, |claim| claim.object.url.clone()),
+                &ArrayOf(&open, |claim| claim.object.etag.clone()),
+                &ArrayOf(&open, |claim| claim.object.size as i64),
                 &ArrayOf(&open, |claim| {
-                    Timestamp::from_unix_micros(claim.last_modified)
+                    Timestamp::from_unix_micros(claim.object.last_modified)
                 }),
             ];
             let read = |row: &spi::Row| {
@@ -116,7 +119,7 @@ impl<'a> Ledger<'a> {
         }
         let message = format!(
             "could not claim object \"{}\" in {}",
-            open[0].url,
+            open[0].object.url,
             self.table.qualified_name()
         );
         raise(
@@ -143,8 +146,10 @@ impl<'a> Ledger<'a> {
             self.table.qualified_name()
         );
         let parameters: [&dyn Value; _] = [
-            &ArrayOf(&read, |outcome| outcome.claim.key.clone()),
-            &ArrayOf(&read, |outcome| outcome.claim.bucket.clone()),
+            &ArrayOf(&read, |outcome| outcome.claim.object.key.clone()),
+            &ArrayOf(&read, |outcome| {
+                outcome.claim.object.bucket.name().to_owned()
+            }),
             &ArrayOf(&read, |outcome| outcome.claim.version),
             &ArrayOf(&read, |outcome| outcome.rows_loaded),
             &ArrayOf(&read, |outcome| outcome.rows_rejected),

@@ -8,9 +8,12 @@ use bucket_engine::{Error, SqlState};
 
 use super::contents::Contents;
 use super::{create_ledger_call, table};
-use crate::pg::names::{self, Persistence};
-use crate::pg::relation::Relation;
-use crate::pg::{Oid, roles, spi, text};
+use crate::pg::Oid;
+use crate::pg::catalog::names::{self, Persistence};
+use crate::pg::catalog::relation::Relation;
+use crate::pg::catalog::roles;
+use crate::pg::exec::spi;
+use crate::pg::runtime::text;
 
 /// Pairs of a relation and one that may keep its rows: a partition, a child, a view's table.
 const PARTS: &str = "parts (whole, part) AS NOT MATERIALIZED (

@@ -3,11 +3,14 @@
 use bucket_engine::{Error, SqlState};
 
 use super::{link, seal};
-use crate::pg::datum::Value;
-use crate::pg::error::{raise, rewriting};
-use crate::pg::names::{self, Persistence};
-use crate::pg::relation::{Kind, Relation};
-use crate::pg::{Oid, roles, spi, text};
+use crate::pg::Oid;
+use crate::pg::catalog::names::{self, Persistence};
+use crate::pg::catalog::relation::{Kind, Relation};
+use crate::pg::catalog::roles;
+use crate::pg::exec::spi;
+use crate::pg::runtime::datum::Value;
+use crate::pg::runtime::error::{raise, rewriting};
+use crate::pg::runtime::text;
 
 pub const SUFFIX: &str = "_loads";
 const MAX_NAME_BYTES: usize = 63;

@@ -6,9 +6,12 @@
 use bucket_engine::Notice;
 
 use super::{link, seal, table};
-use crate::pg::error::{notify, raise};
-use crate::pg::relation::Relation;
-use crate::pg::{Oid, names, roles, spi, text, transaction};
+use crate::pg::Oid;
+use crate::pg::catalog::relation::Relation;
+use crate::pg::catalog::{names, roles};
+use crate::pg::exec::spi;
+use crate::pg::runtime::error::{notify, raise};
+use crate::pg::runtime::{text, transaction};
 
 /// Over `pg_class c`: it has 0.1.0's primary key.
 const IS_OUTDATED: &str = "c.relkind = 'r' AND right(c.relname, 6) = '_loads'

@@ -6,32 +6,36 @@ use bucket_e2e::workspace;
 use bucket_rig::folders::files_below;
 use regex_lite::Regex;
 
-/// Each layer's folder, and the modules of its crate that it must not name.
-const LAYERS: [(&str, &[&str]); 9] = [
-    ("src/fdw/", &["functions"]),
-    ("src/pg/", &["fdw", "functions"]),
-    ("src/engine/pipeline/", &["dialect"]),
-    ("src/engine/format/", &["dialect", "pipeline"]),
+/// Each folder, and the others of its crate that it may name.
+const LAYERS: [(&str, &[&str]); 13] = [
+    ("functions", &["fdw", "pg"]),
+    ("fdw", &["pg"]),
+    ("pg", &[]),
     (
-        "src/engine/codec/",
-        &["dialect", "format", "pipeline", "store", "value"],
+        "engine/describe",
+        &[
+            "scan",
+            "files",
+            "format",
+            "codec",
+            "store",
+            "value",
+            "definition",
+            "ddl",
+        ],
     ),
+    ("engine/scan", &["format", "store", "definition"]),
     (
-        "src/engine/store/",
-        &["codec", "dialect", "format", "pipeline", "value"],
+        "engine/export",
+        &["files", "format", "codec", "store", "value", "definition"],
     ),
-    (
-        "src/engine/value/",
-        &["codec", "dialect", "format", "pipeline", "store"],
-    ),
-    (
-        "src/engine/dialect/",
-        &["codec", "format", "pipeline", "store", "value"],
-    ),
-    (
-        "src/engine/definition/",
-        &["codec", "dialect", "format", "pipeline", "store", "value"],
-    ),
+    ("engine/files", &["store", "definition"]),
+    ("engine/format", &["codec", "store", "value", "definition"]),
+    ("engine/codec", &["definition"]),
+    ("engine/store", &["definition"]),
+    ("engine/value", &["definition"]),
+    ("engine/ddl", &["definition"]),
+    ("engine/definition", &[]),
 ];
 
 /// A file under `src/`, without its comments and unit tests.
@@ -110,14 +114,25 @@ fn imports_are_found_in_every_form() {
 
 #[test]
 fn imports_run_one_way() {
+    let folders = LAYERS.map(|(layer, _)| layer.trim_start_matches("engine/"));
     let mut backwards = Vec::new();
     for Source { path, code } in sources() {
-        for (_, forbidden) in LAYERS.iter().filter(|(folder, _)| path.starts_with(folder)) {
-            let wrong = named_modules(&code)
-                .into_iter()
-                .filter(|name| forbidden.contains(name));
-            backwards.extend(wrong.map(|name| format!("{path} imports {name}")));
-        }
+        let layer = LAYERS
+            .iter()
+            .position(|(layer, _)| path.starts_with(&format!("src/{layer}/")));
+        let Some(layer) = layer else {
+            let folder = path.rsplit_once('/').unwrap().0;
+            assert!(
+                matches!(folder, "src" | "src/engine"),
+                "{path} is in no layer"
+            );
+            continue;
+        };
+        let is_wrong = |name: &&str| {
+            folders.contains(name) && *name != folders[layer] && !LAYERS[layer].1.contains(name)
+        };
+        let wrong = named_modules(&code).into_iter().filter(is_wrong);
+        backwards.extend(wrong.map(|name| format!("{path} imports {name}")));
     }
     backwards.dedup();
     assert!(backwards.is_empty(), "{backwards:#?}");

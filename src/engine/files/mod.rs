@@ -1,0 +1,114 @@
+//! Which objects a table reads. Scans, `ANALYZE`, `load()`, `list()` and `describe()` all ask here.
+
+mod given;
+pub mod hive;
+mod prefix;
+#[cfg(test)]
+mod tests;
+
+use std::future::poll_fn;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+
+use async_trait::async_trait;
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+pub use prefix::is_hidden;
+
+use crate::definition::TableDefinition;
+use crate::store::{Account, Object};
+use crate::{Notice, Result};
+
+/// Yields each of its objects once, in no promised order, and in memory that does not grow with
+/// their number. It is polled on the backend's thread, so it must give way during long work.
+#[async_trait(?Send)]
+pub trait FileSet {
+    async fn next(&mut self) -> Result<Option<Object>>;
+
+    /// After the last object: what it has passed over that the user may have meant.
+    fn notices(&self) -> Vec<Notice> {
+        Vec::new()
+    }
+}
+
+/// What a query is known not to want, in any of its runs. A file set may yield it all the same.
+#[derive(Clone, Default)]
+pub struct Narrowing {
+    /// Every wanted key starts with this.
+    pub key_prefix: String,
+    pub folders: Option<Rc<dyn FolderJudge>>,
+}
+
+pub trait FolderJudge {
+    /// `path` is the start of some keys, in a table with one location.
+    fn judge(&self, path: &str) -> FolderVerdict;
+}
+
+#[derive(PartialEq, Eq)]
+pub enum FolderVerdict {
+    Unwanted,
+    /// Some of its subfolders may be unwanted.
+    LookInside,
+    ListWhole,
+}
+
+type Step = (Box<dyn FileSet>, Result<Option<Object>>);
+
+/// A file set as its callers use it. Dropping it abandons its requests.
+pub struct Files {
+    /// Absent after the end or an error.
+    step: Option<LocalBoxFuture<'static, Step>>,
+    notices: Vec<Notice>,
+}
+
+impl Files {
+    /// The table's. Checks its locations against the server's rules; the first poll sends the first
+    /// request. Finding no object at all is an error, unless `allow_empty`.
+    pub fn of(account: &Account, table: &TableDefinition, narrowing: Narrowing) -> Result<Self> {
+        Ok(Self::new(Box::new(prefix::Prefixes::new(
+            account, table, narrowing,
+        )?)))
+    }
+
+    /// Objects that the caller has chosen.
+    pub fn given(objects: impl Iterator<Item = Object> + 'static) -> Self {
+        Self::new(Box::new(given::Given(objects)))
+    }
+
+    fn new(set: Box<dyn FileSet>) -> Self {
+        Self {
+            step: Some(step(set)),
+            notices: Vec::new(),
+        }
+    }
+
+    pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Object>>> {
+        let Some(running) = &mut self.step else {
+            return Poll::Ready(Ok(None));
+        };
+        let (set, next) = ready!(running.poll_unpin(cx));
+        self.step = None;
+        match next {
+            Ok(Some(_)) => self.step = Some(step(set)),
+            Ok(None) => self.notices = set.notices(),
+            Err(_) => {}
+        }
+        Poll::Ready(next)
+    }
+
+    pub async fn try_next(&mut self) -> Result<Option<Object>> {
+        poll_fn(|cx| self.poll_next(cx)).await
+    }
+
+    /// See [`FileSet::notices`]. Each is given once.
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        std::mem::take(&mut self.notices)
+    }
+}
+
+fn step(mut set: Box<dyn FileSet>) -> LocalBoxFuture<'static, Step> {
+    Box::pin(async move {
+        let next = set.next().await;
+        (set, next)
+    })
+}

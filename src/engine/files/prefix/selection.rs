@@ -1,0 +1,149 @@
+//! Which of the listed keys a table reads.
+
+use ring::digest::{SHA256, digest};
+
+use super::glob::Glob;
+use crate::definition::{Location, NameFilter, Selection, Shard, is_hidden_name};
+use crate::store::Entry;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Verdict {
+    Selected,
+    Hidden,
+    Filtered,
+    Unrelated,
+}
+
+/// The rules of one location.
+pub(super) struct Selector {
+    prefix: String,
+    glob: Option<Glob>,
+    exact: bool,
+    include_hidden: bool,
+    /// The glob's names that begin with a literal `_` or `.`.
+    spelled_out: Vec<Glob>,
+    folders: Filter,
+    names: Filter,
+    passes: usize,
+}
+
+impl Selector {
+    pub fn new(location: &Location, selection: &Selection) -> Self {
+        let pattern_names = location.glob.iter().flat_map(|glob| glob.split('/'));
+        let below = pattern_names.skip(location.prefix.matches('/').count());
+        let (folders, names) = (
+            Filter::new(&selection.path_filter),
+            Filter::new(&selection.file_filter),
+        );
+        let glob = location.glob.as_deref().map(Glob::new);
+        let filters = [&folders, &names]
+            .into_iter()
+            .flat_map(|filter| filter.includes.iter().chain(&filter.excludes));
+        Self {
+            passes: 1 + filters.chain(&glob).map(Glob::passes).sum::<usize>(),
+            prefix: location.prefix.clone(),
+            glob,
+            exact: selection.exact,
+            include_hidden: selection.include_hidden,
+            spelled_out: below
+                .filter(|name| is_hidden_name(name))
+                .map(Glob::new)
+                .collect(),
+            folders,
+            names,
+        }
+    }
+
+    /// About how many passes over a key [`Self::judge`] may take.
+    pub fn passes(&self) -> usize {
+        self.passes
+    }
+
+    pub fn judge(&self, entry: &Entry) -> Verdict {
+        let key = entry.key.as_str();
+        let matches = match self.exact {
+            true => key == self.prefix,
+            false => {
+                key.starts_with(&self.prefix)
+                    && self.glob.as_ref().is_none_or(|glob| glob.matches(key))
+            }
+        };
+        if !matches || entry.is_folder_marker() {
+            return Verdict::Unrelated;
+        }
+        let is_spelled_out = |name| self.spelled_out.iter().any(|glob| glob.matches(name));
+        let is_hidden =
+            !self.include_hidden && !hidden_names(&self.prefix, key).all(is_spelled_out);
+        let below = &key[folder_length(&self.prefix)..];
+        let (folders, name) = below.rsplit_once('/').unwrap_or(("", below));
+        // A pattern may name one folder at any depth, or a path that starts below the location.
+        let paths = folders.match_indices('/').map(|(end, _)| &folders[..end]);
+        let candidates = folders.split('/').chain(paths).chain([folders]);
+        match self.folders.admits(candidates) && self.names.admits([name].into_iter()) {
+            true if is_hidden => Verdict::Hidden,
+            true => Verdict::Selected,
+            false if is_hidden => Verdict::Unrelated,
+            false => Verdict::Filtered,
+        }
+    }
+}
+
+/// Whether a read of `prefix`, with which `key` starts, would skip the key as hidden.
+pub fn is_hidden(prefix: &str, key: &str) -> bool {
+    key.starts_with(prefix) && hidden_names(prefix, key).next().is_some()
+}
+
+fn folder_length(prefix: &str) -> usize {
+    prefix.rfind('/').map_or(0, |slash| slash + 1)
+}
+
+/// A name that the prefix begins is not hidden: the user has typed its first character.
+fn hidden_names<'a>(prefix: &str, key: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let start = folder_length(prefix);
+    let names = key[start..]
+        .split_inclusive('/')
+        .skip(usize::from(start < prefix.len()));
+    (names.filter(|name| is_hidden_name(name))).map(|name| name.trim_end_matches('/'))
+}
+
+struct Filter {
+    includes: Vec<Glob>,
+    excludes: Vec<Glob>,
+}
+
+impl Filter {
+    fn new(filters: &[NameFilter]) -> Self {
+        let globs = |excludes| {
+            let chosen = filters.iter().filter(|filter| filter.excludes == excludes);
+            chosen
+                .map(|filter| Glob::new(filter.pattern.trim_matches('/')))
+                .collect()
+        };
+        Self {
+            includes: globs(false),
+            excludes: globs(true),
+        }
+    }
+
+    /// An object outside any folder has the empty name, which `*` includes and nothing excludes.
+    fn admits<'a>(&self, names: impl Iterator<Item = &'a str> + Clone) -> bool {
+        let includes = |glob: &Glob| names.clone().any(|name| glob.matches(name));
+        let excludes = |glob: &Glob| {
+            names
+                .clone()
+                .any(|name| !name.is_empty() && glob.matches(name))
+        };
+        (self.includes.is_empty() || self.includes.iter().any(includes))
+            && !self.excludes.iter().any(excludes)
+    }
+}
+
+/// Servers of different releases must agree on this, and the manual gives it in SQL.
+pub(super) fn is_in_shard(shard: Shard, bucket: &str, key: &str) -> bool {
+    let hash = digest(&SHA256, format!("{bucket}/{key}").as_bytes());
+    let first = hash
+        .as_ref()
+        .first_chunk()
+        .expect("a SHA-256 hash has 32 bytes");
+    u32::from_be_bytes(*first) % shard.count + 1 == shard.index
+}

@@ -1,0 +1,140 @@
+//! A scan, as the backend sees it: objects go in, and batches come out in file order.
+//!
+//! ```text
+//! push ─► read-ahead ─► splitter ─► parts ─► batches ─► poll_next
+//!         (tokio)       (pool, in order)  (pool, at once)
+//! ```
+
+mod schedule;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use self::schedule::Schedule;
+use crate::format::{Batch, Check, ReadPlan, ReadRequest, read};
+use crate::store::Object;
+use crate::store::read_ahead::{MAX_RANGES, ReadAhead};
+use crate::store::source::{Access, Lease, Source};
+use crate::{Error, Notice, Result};
+
+/// Enough that the objects being decoded do not take the places of those being fetched.
+const MAX_OPEN_OBJECTS: usize = 2 * MAX_RANGES;
+
+pub enum Event {
+    /// The batches up to the next `ObjectDone` are this object's.
+    ObjectStart(Arc<Object>),
+    Batch(Box<Batch>),
+    Notice(Notice),
+    Check(Check),
+    ObjectDone,
+}
+
+/// Dropping it stops its requests and threads, and never waits for them.
+pub struct Scan {
+    plan: Arc<ReadPlan>,
+    schedule: Arc<Schedule>,
+    ahead: Arc<ReadAhead>,
+    lease: Lease,
+    open_objects: usize,
+}
+
+impl Scan {
+    /// Sends no request and starts no thread.
+    pub fn new(request: ReadRequest) -> Result<Self> {
+        let plan = Arc::new(ReadPlan::new(request)?);
+        // A reader that asks for its own ranges counts them with what it decodes.
+        let budget = plan.table.read_ahead_bytes;
+        let fetched = match read::access(&plan) {
+            Access::Sequential => budget / 4 * 3,
+            Access::Tail | Access::Nothing => budget / 8,
+        };
+        Ok(Self {
+            schedule: Schedule::new(plan.clone(), budget - fetched),
+            ahead: Arc::new(ReadAhead::new(fetched)),
+            lease: Lease::default(),
+            open_objects: 0,
+            plan,
+        })
+    }
+
+    pub fn plan(&self) -> &Arc<ReadPlan> {
+        &self.plan
+    }
+
+    /// Whether to push another object now. Ask again after each event.
+    pub fn has_room(&self) -> bool {
+        self.open_objects == 0 || (self.open_objects < MAX_OPEN_OBJECTS && self.ahead.has_room())
+    }
+
+    pub fn push(&mut self, object: impl Into<Arc<Object>>) {
+        let object = object.into();
+        let access = read::access(&self.plan);
+        let doubt = self.doubt_format(&object);
+        let source = Source::new(object, access, &self.ahead, &self.lease);
+        self.open_objects += 1;
+        self.schedule.push(source, doubt);
+    }
+
+    /// A warehouse's own DDL means `text` when it names no format, so there this only warns.
+    fn doubt_format(&self, object: &Object) -> Option<Result<Event>> {
+        let table = Some(&self.plan.table).filter(|table| !table.format_given)?;
+        let warning = format_warning("reading", &object.url)?;
+        if table.locations[object.location].is_vendors {
+            return Some(Ok(Event::Notice(warning)));
+        }
+        let mut error = Error::bad_file(format!(
+            "the table names no format, and so would be {}",
+            warning.message
+        ));
+        error.hint = warning
+            .hint
+            .map(|hint| hint + " If the object is in PostgreSQL's text format, set format 'text'.");
+        Some(Err(error.with_context(format!("object \"{}\"", object.url))))
+    }
+
+    /// `None` means that every object pushed so far is done; more may follow. After an error the
+    /// scan is of no more use.
+    pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Event>>> {
+        let polled = self.schedule.poll_next(cx);
+        if let Poll::Ready(Some(Ok(Event::ObjectDone))) = polled {
+            self.open_objects -= 1;
+        }
+        polled
+    }
+}
+
+impl Drop for Scan {
+    fn drop(&mut self) {
+        // First, or the sources that go with the schedule would make room for new requests.
+        self.ahead.clear();
+        self.schedule.close();
+    }
+}
+
+/// For an object whose name says that the default format is the wrong one.
+pub fn format_warning(doing: &str, url: &str) -> Option<Notice> {
+    let name = url.rsplit('/').next()?.to_ascii_lowercase();
+    let known = |suffix: &&str| {
+        matches!(
+            *suffix,
+            "csv" | "json" | "jsonl" | "ndjson" | "parquet" | "orc"
+        )
+    };
+    let suffix = name
+        .rsplit('.')
+        .take(2.min(name.matches('.').count()))
+        .find(known)?;
+    let format = if suffix.contains("json") {
+        "json"
+    } else {
+        suffix
+    };
+    let warning = Notice::warning(format!(
+        "{doing} an object named .{suffix} in format \"text\""
+    ))
+    .with_detail(format!("The object is \"{url}\"."))
+    .with_hint(format!("Set the option format '{format}' on the table."));
+    Some(warning)
+}

@@ -1,0 +1,152 @@
+//! The query's conditions that may be tested before the executor does, which still tests them all.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use bucket_engine::definition::{Column, ColumnSource, ColumnType, Meta, TableDefinition};
+use bucket_engine::files::{FolderJudge, FolderVerdict};
+use bucket_engine::store::Object;
+use bucket_engine::value::input::{Comparison, Condition, Scalar, Test};
+
+use crate::fdw::read::{ObjectColumns, ObjectFilter, Reader, is_of_object};
+use crate::pg::catalog::relation::{Attribute, Relation};
+use crate::pg::exec::qual::Qual;
+use crate::pg::runtime::text;
+
+pub struct Conditions {
+    relation: Relation,
+    pub table: TableDefinition,
+    /// Those that use only columns which are the same throughout an object.
+    on_objects: Vec<Qual>,
+    on_rows: Vec<Qual>,
+    object_columns: RefCell<ObjectColumns>,
+}
+
+impl Conditions {
+    pub fn new(relation: Relation, table: TableDefinition, quals: Vec<Qual>) -> Self {
+        let columns = || relation.attributes.iter().zip(&table.columns);
+        let (on_objects, on_rows): (Vec<_>, Vec<_>) = quals.into_iter().partition(|qual| {
+            qual.columns().is_some_and(|used| !used.is_empty())
+                && columns()
+                    .all(|(attribute, column)| is_of_object(column) || !uses(qual, attribute))
+        });
+        let tested: Vec<bool> = (relation.attributes.iter())
+            .map(|attribute| on_objects.iter().any(|qual| uses(qual, attribute)))
+            .collect();
+        Self {
+            object_columns: ObjectColumns::new(&relation, &table, &tested).into(),
+            relation,
+            table,
+            on_objects,
+            on_rows,
+        }
+    }
+
+    /// Whether another pass may read other objects.
+    pub fn objects_vary(&self) -> bool {
+        self.on_objects.iter().any(Qual::varies)
+    }
+
+    /// The names of the columns by which objects are skipped.
+    pub fn skipping_columns(&self) -> Vec<&str> {
+        let is_tested =
+            |attribute: &&Attribute| self.on_objects.iter().any(|qual| uses(qual, attribute));
+        let tested = self.relation.attributes.iter().filter(is_tested);
+        tested
+            .map(|attribute| attribute.column.name.as_str())
+            .collect()
+    }
+
+    /// Prepares a pass, with the values that the parameters have now.
+    #[cold]
+    pub fn steer(self: &Rc<Self>, reader: &mut Reader) {
+        let (mut conditions, mut prefix) = (Vec::new(), String::new());
+        for (number, (attribute, column)) in self.columns().enumerate() {
+            if column.is_in_file() {
+                let tests = self.on_rows.iter().filter_map(|qual| qual.test(attribute));
+                conditions.extend(tests.map(|test| Condition {
+                    column: number,
+                    test,
+                }));
+            } else if column.options.source == ColumnSource::Meta(Meta::Key)
+                && matches!(column.ty, ColumnType::Text | ColumnType::Varchar { .. })
+            {
+                // The listing serves every pass, so only what never changes may narrow it.
+                let constant = self.on_objects.iter().filter(|qual| !qual.varies());
+                let prefixes = constant.filter_map(|qual| key_prefix(qual, attribute));
+                prefix = prefixes.max_by_key(String::len).unwrap_or(prefix);
+            }
+        }
+        if !self.on_objects.is_empty() {
+            reader.objects.narrow(prefix, self.clone());
+        }
+        reader.set_conditions(conditions);
+    }
+
+    fn columns(&self) -> impl Iterator<Item = (&Attribute, &Column)> {
+        self.relation.attributes.iter().zip(&self.table.columns)
+    }
+
+    /// `None` if a value is not known. One that its type refuses is not: it makes bad rows.
+    fn decide(&self, qual: &Qual) -> Option<bool> {
+        let values = self.object_columns.borrow();
+        values.are_known(qual.columns()?).then(|| {
+            qual.may_hold(|row| {
+                row.nulls.fill(true);
+                values.fill(row);
+            })
+        })
+    }
+}
+
+impl ObjectFilter for Conditions {
+    fn wants(&self, object: &Object) -> bool {
+        self.object_columns.borrow_mut().enter(object);
+        self.on_objects
+            .iter()
+            .all(|qual| self.decide(qual).unwrap_or(true))
+    }
+}
+
+impl FolderJudge for Conditions {
+    fn judge(&self, path: &str) -> FolderVerdict {
+        self.object_columns.borrow_mut().enter_folder(path);
+        let is_about_folders = |qual: &&Qual| {
+            !qual.varies()
+                && self.columns().all(|(attribute, column)| {
+                    column.options.source == ColumnSource::Partition || !uses(qual, attribute)
+                })
+        };
+        let mut verdict = FolderVerdict::ListWhole;
+        for qual in self.on_objects.iter().filter(is_about_folders) {
+            match self.decide(qual) {
+                Some(false) => return FolderVerdict::Unwanted,
+                Some(true) => {}
+                None => verdict = FolderVerdict::LookInside,
+            }
+        }
+        verdict
+    }
+}
+
+fn uses(qual: &Qual, attribute: &Attribute) -> bool {
+    qual.columns()
+        .is_none_or(|used| used.contains(&attribute.index))
+}
+
+/// What every key that meets the condition starts with.
+fn key_prefix(qual: &Qual, key: &Attribute) -> Option<String> {
+    let alternatives = match qual.test(key) {
+        Some(Test::Compare(Comparison::Equal, only)) => vec![only],
+        Some(Test::AnyOf(several)) => several,
+        _ => return qual.required_prefix(key),
+    };
+    let keys = alternatives.iter().map(|scalar| match scalar {
+        Scalar::Bytes(key) => text::from_database(key),
+        _ => String::new(),
+    });
+    keys.reduce(|common, key| {
+        let shared = common.chars().zip(key.chars()).take_while(|(a, b)| a == b);
+        shared.map(|(character, _)| character).collect()
+    })
+}

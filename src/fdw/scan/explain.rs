@@ -1,0 +1,44 @@
+//! What `EXPLAIN` shows of a scan.
+
+use bucket_engine::definition::{RejectLimit, TableDefinition};
+
+use crate::fdw::read::Counts;
+use crate::pg::callbacks::scan::Explain;
+
+/// `skipping` names the columns whose conditions skip objects.
+pub fn plan(output: &Explain, table: &TableDefinition, skipping: &[&str]) {
+    let urls: Vec<String> = (table.locations.iter())
+        .map(|location| {
+            format!(
+                "{}{}",
+                location.url_root,
+                location.glob.as_ref().unwrap_or(&location.prefix)
+            )
+        })
+        .collect();
+    output.text(c"Location", &urls.join(" | "));
+    output.text(c"Format", &format!("{:?}", table.format).to_lowercase());
+    if let Some(limit) = table.rejects.limit {
+        let limit = match limit {
+            RejectLimit::Unlimited => "unlimited".to_owned(),
+            RejectLimit::Allow(count) => count.to_string(),
+            RejectLimit::Rows(count) => format!("{count} rows"),
+            RejectLimit::Percentage(percent) => format!("{percent} percent"),
+        };
+        output.text(c"Reject Limit", &limit);
+    }
+    if !skipping.is_empty() {
+        output.text(c"Skips Objects By", &skipping.join(", "));
+    }
+}
+
+/// Totals over all loops.
+pub fn counts(output: &Explain, counts: &Counts) {
+    output.number(c"Objects Read", counts.objects_read);
+    output.number(c"Objects Skipped", counts.objects_skipped);
+    output.number(c"Bytes Fetched", counts.storage.bytes);
+    output.number(c"Requests", counts.storage.requests);
+    output.number(c"Retries", counts.storage.retries);
+    output.number(c"Rows Rejected", counts.rows_rejected);
+    output.number(c"Rows Removed While Decoding", counts.rows_removed);
+}

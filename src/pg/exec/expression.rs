@@ -1,0 +1,161 @@
+//! Reads expression trees: the columns that they use, and the simple shapes of a condition.
+
+use std::ptr;
+
+use bucket_engine::definition::ColumnType;
+use bucket_engine::value::input::Comparison;
+use pgrx::pg_sys::{self, NodeTag, Oid};
+
+use super::list;
+use crate::pg::catalog::relation::Attribute;
+use crate::pg::catalog::types;
+use crate::pg::compat;
+
+/// `column operator operand`, where the operand uses no column.
+#[derive(Clone, Copy)]
+pub struct Operation {
+    pub column: usize,
+    /// With the column on its left.
+    pub operator: Oid,
+    pub collation: Oid,
+    pub operand: *mut pg_sys::Expr,
+    /// The operand is an array, as in `IN`.
+    pub is_any: bool,
+}
+
+impl Operation {
+    /// # Safety
+    /// `expression` must be a restriction of one table, and outlive the result.
+    pub unsafe fn of(expression: *mut pg_sys::Expr) -> Option<Self> {
+        // SAFETY: a node is read as the type that its tag names.
+        unsafe {
+            let (operator, collation, arguments, is_any) = match (*expression).type_ {
+                NodeTag::T_OpExpr => {
+                    let node = &*expression.cast::<pg_sys::OpExpr>();
+                    (node.opno, node.inputcollid, node.args, false)
+                }
+                NodeTag::T_ScalarArrayOpExpr => {
+                    let node = &*expression.cast::<pg_sys::ScalarArrayOpExpr>();
+                    (
+                        node.useOr.then_some(node.opno)?,
+                        node.inputcollid,
+                        node.args,
+                        true,
+                    )
+                }
+                _ => return None,
+            };
+            let [left, right] = list::members::<pg_sys::Expr>(arguments)
+                .collect::<Vec<_>>()
+                .try_into()
+                .ok()?;
+            let (column, operator, operand) = match column(left) {
+                Some(column) => (column, operator, right),
+                None if !is_any => (column(right)?, pg_sys::get_commutator(operator), left),
+                None => return None,
+            };
+            (operator != Oid::INVALID && !pg_sys::contain_var_clause(operand.cast())).then_some(
+                Self {
+                    column,
+                    operator,
+                    collation,
+                    operand,
+                    is_any,
+                },
+            )
+        }
+    }
+
+    pub fn operand_type(&self) -> Oid {
+        let (mut left, mut right) = (Oid::INVALID, Oid::INVALID);
+        // SAFETY: a catalog lookup that fills the two variables.
+        unsafe { pg_sys::op_input_types(self.operator, &raw mut left, &raw mut right) };
+        right
+    }
+
+    /// Only for a built-in operator that orders the column's type as its bytes or its number do.
+    pub fn comparison(&self, attribute: &Attribute) -> Option<Comparison> {
+        if self.operator.to_u32() >= pg_sys::FirstNormalObjectId {
+            return None;
+        }
+        let (base_type, _) = types::base_type(attribute.type_oid, attribute.typmod);
+        // SAFETY: catalog lookups by value; the type cache's entries are never freed.
+        unsafe {
+            let family =
+                (*pg_sys::lookup_type_cache(base_type, pg_sys::TYPECACHE_BTREE_OPFAMILY as i32))
+                    .btree_opf;
+            let strategy = |operator| pg_sys::get_op_opfamily_strategy(operator, family) as u32;
+            let comparison = match strategy(self.operator) {
+                pg_sys::BTLessStrategyNumber => Comparison::Less,
+                pg_sys::BTLessEqualStrategyNumber => Comparison::LessOrEqual,
+                pg_sys::BTEqualStrategyNumber => Comparison::Equal,
+                pg_sys::BTGreaterEqualStrategyNumber => Comparison::GreaterOrEqual,
+                pg_sys::BTGreaterStrategyNumber => Comparison::Greater,
+                _ if strategy(pg_sys::get_negator(self.operator))
+                    == pg_sys::BTEqualStrategyNumber =>
+                {
+                    Comparison::NotEqual
+                }
+                _ => return None,
+            };
+            let is_text = matches!(
+                attribute.column.ty,
+                ColumnType::Text | ColumnType::Varchar { .. } | ColumnType::Char { .. }
+            );
+            let compares_bytes = || match comparison {
+                _ if self.collation == Oid::INVALID => false,
+                Comparison::Equal | Comparison::NotEqual => {
+                    pg_sys::get_collation_isdeterministic(self.collation)
+                }
+                _ => compat::orders_by_bytes(self.collation),
+            };
+            (!is_text || compares_bytes()).then_some(comparison)
+        }
+    }
+}
+
+/// The place of the column that `expression` is, perhaps relabelled as another type.
+///
+/// # Safety
+/// `expression` must be live.
+pub unsafe fn column(mut expression: *mut pg_sys::Expr) -> Option<usize> {
+    // SAFETY: a node is read as the type that its tag names.
+    unsafe {
+        while (*expression).type_ == NodeTag::T_RelabelType {
+            expression = (*expression.cast::<pg_sys::RelabelType>()).arg;
+        }
+        let number = ((*expression).type_ == NodeTag::T_Var)
+            .then(|| (*expression.cast::<pg_sys::Var>()).varattno)?;
+        usize::try_from(number - 1).ok()
+    }
+}
+
+/// The place of the column, if `expression` is `column = constant or parameter`.
+///
+/// # Safety
+/// `expression` must be a restriction of one table.
+pub unsafe fn equated_column(expression: *mut pg_sys::Expr) -> Option<usize> {
+    // SAFETY: passed on to the caller; the rest is a catalog lookup.
+    unsafe {
+        let operation = Operation::of(expression).filter(|operation| !operation.is_any)?;
+        (pg_sys::get_oprrest(operation.operator).to_u32() == pg_sys::F_EQSEL)
+            .then_some(operation.column)
+    }
+}
+
+/// The places of a table's columns in an expression. `None` if the whole row is, or a system column.
+///
+/// # Safety
+/// `node` must be null, an expression or a list of them.
+pub unsafe fn columns_of(node: *mut pg_sys::Node, table: pg_sys::Index) -> Option<Vec<usize>> {
+    let mut set = ptr::null_mut();
+    // SAFETY: passed on to the caller.
+    unsafe { pg_sys::pull_varattnos(node, table, &raw mut set) };
+    let after = |member: &i32| {
+        // SAFETY: the set was just made.
+        Some(unsafe { pg_sys::bms_next_member(set, *member) }).filter(|&next| next >= 0)
+    };
+    std::iter::successors(after(&-1), after)
+        .map(|member| usize::try_from(member + pg_sys::FirstLowInvalidHeapAttributeNumber - 1).ok())
+        .collect()
+}

@@ -1,0 +1,13 @@
+//! Expressions, statements and rows, as the executor has them.
+
+pub(super) mod expression;
+pub mod input;
+pub(super) mod list;
+pub(super) mod operand;
+pub mod outgoing;
+pub mod qual;
+pub mod row;
+pub mod row_rules;
+pub mod sorter;
+pub mod spi;
+pub mod statement;

@@ -1,0 +1,5 @@
+//! Storing rows in local tables.
+
+pub(super) mod bulk;
+pub mod insert;
+pub(super) mod tuple;
