@@ -4,6 +4,6 @@ mod objects;
 mod rows;
 mod tables;
 
-pub use objects::{in_pieces, loopback_store, tail, whole};
+pub use objects::{in_pieces, loopback_account, tail, whole};
 pub use rows::read;
 pub use tables::{CLOCK, columns, options, plan};

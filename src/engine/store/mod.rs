@@ -56,7 +56,8 @@ pub trait Store: Debug + Send + Sync {
     /// What `meta 'bucket'` shows.
     fn name(&self) -> &str;
 
-    /// Where that name is unique.
+    /// Where that name is unique: the kind of store, a colon, and the provider, account or host.
+    /// Ledgers keep it, so it holds no secret and its form never changes.
     fn namespace(&self) -> &str;
 
     /// How messages name a key.

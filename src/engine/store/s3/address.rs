@@ -72,7 +72,8 @@ impl Address {
             (None, provider) => provider.is_some(),
         };
         let base = endpoint.map_or("", |endpoint| &endpoint.path);
-        let namespace = provider.map_or_else(|| format!("{host}{base}"), |it| format!("{it:?}"));
+        let place = provider.map_or_else(|| format!("{host}{base}"), |it| format!("{it:?}"));
+        let namespace = format!("s3:{}", place.to_lowercase());
         let (authority, path) = if !is_virtual {
             (host, format!("{base}/{name}"))
         } else if fits_host && !is_ip_address(&host) {
