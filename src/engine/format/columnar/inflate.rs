@@ -54,7 +54,7 @@ impl Compression {
             Self::Zstd => {
                 zstd::bulk::decompress(input, likely).or_else(|_| read_stream(Codec::Zstd))
             }
-            Self::Brotli => read(&mut brotli::Decompressor::new(input, 64 << 10)),
+            Self::Brotli => read(&mut brotli_decompressor::Decompressor::new(input, 64 << 10)),
             Self::Lzo if input.len() > MAX_LZO_BYTES => Err(io::Error::other("it is too long")),
             Self::Lzo => {
                 crate::threads::catch_quietly(|| lzokay_native::decompress_all(input, None).ok())

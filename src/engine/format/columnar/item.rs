@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::ops::{Range, RangeInclusive};
 
-use arrow::datatypes::{ArrowPrimitiveType, Float16Type, i256};
+use arrow_array::types::{ArrowPrimitiveType, Float16Type};
+use arrow_buffer::i256;
 
 use super::types::{Clock, Field, FileType, Unit};
 use super::vector::{Vector, View};

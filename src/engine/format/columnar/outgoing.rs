@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use arrow::array::{BinaryArray, BinaryBuilder, Decimal128Array, Float64Array, Int64Array};
+use arrow_array::builder::BinaryBuilder;
+use arrow_array::{BinaryArray, Decimal128Array, Float64Array, Int64Array};
 
 use super::item::{EPOCH_DAYS, EPOCH_MICROS};
 use super::types::{Clock, Field, FileType, Unit};

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use arrow::array::{BinaryViewArray, FixedSizeBinaryArray};
-use arrow::buffer::{NullBuffer, ScalarBuffer};
+use arrow_array::{BinaryViewArray, FixedSizeBinaryArray};
+use arrow_buffer::{NullBuffer, ScalarBuffer};
 use bytes::Bytes;
 
 use super::item::Item;

@@ -2,10 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use orc_rust::proto::{CalendarKind, ColumnStatistics};
 use prost::Message;
 
-use super::messages::Footer;
+use super::messages::{CalendarKind, ColumnStatistics, Footer};
 use super::{EPOCH_SECONDS, NANOS_PER_MILLI};
 use crate::Result;
 use crate::format::columnar::calendar::{DAY, Zone, from_julian_day, from_julian_time};
@@ -30,9 +29,7 @@ impl Calendar {
     pub fn of(footer: &Footer, writer_version: u32) -> Self {
         let is_java = footer.writer == JAVA_WRITER;
         let is_julian = match CalendarKind::try_from(footer.calendar) {
-            Ok(CalendarKind::UnknownCalendar) => {
-                is_java && !seems_gregorian(footer, writer_version)
-            }
+            Ok(CalendarKind::Unknown) => is_java && !seems_gregorian(footer, writer_version),
             kind => kind == Ok(CalendarKind::JulianGregorian),
         };
         Self { is_java, is_julian }
@@ -65,10 +62,8 @@ fn seems_gregorian(footer: &Footer, writer_version: u32) -> bool {
     let has_key = |end: &[u8]| footer.metadata.iter().any(|item| item.name.ends_with(end));
     let starts_on_first_day = |encoded: &Vec<u8>| {
         let column = ColumnStatistics::decode(&encoded[..]).unwrap_or_default();
-        let day = column.date_statistics.and_then(|days| days.minimum);
-        let time = column
-            .timestamp_statistics
-            .and_then(|times| times.minimum_utc);
+        let day = column.dates.and_then(|days| days.min);
+        let time = column.timestamps.and_then(|times| times.min);
         day.map(i64::from) == Some(FIRST_GREGORIAN_DAY)
             || time == Some(FIRST_GREGORIAN_DAY * DAY * 1000)
     };

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use arrow::buffer::NullBuffer;
+use arrow_buffer::NullBuffer;
 use bytes::Bytes;
 
 use super::calendar::{Calendar, WriterClock};

@@ -1,12 +1,11 @@
 //! Encodes one column of a stripe as ORC's streams, and sums up its values.
 
-use arrow::array::Array;
-use orc_rust::proto::stream::Kind;
-use orc_rust::proto::{
-    BinaryStatistics, BucketStatistics, ColumnStatistics, DateStatistics, DecimalStatistics,
-    DoubleStatistics, IntegerStatistics, StringStatistics, TimestampStatistics,
-};
+use arrow_array::Array;
 
+use super::messages::{
+    ByteCount, ColumnStatistics, DayBounds, DecimalBounds, FloatBounds, IntBounds, MillisBounds,
+    StreamKind, TextBounds, TrueCount,
+};
 use super::runs::MIN_REPEAT;
 use super::{EPOCH_SECONDS, NANOS_PER_MILLI};
 use crate::format::columnar::outgoing::Gathered;
@@ -92,55 +91,42 @@ impl Totals {
         match *ty {
             _ if self.is_unbounded => {}
             FileType::Bool => {
-                all.bucket_statistics = Some(BucketStatistics {
+                all.flags = Some(TrueCount {
                     count: vec![self.sum],
                 })
             }
-            FileType::Binary => all.binary_statistics = Some(BinaryStatistics { sum }),
+            FileType::Binary => all.binaries = Some(ByteCount { bytes: sum }),
             FileType::Int { .. } => {
-                let (minimum, maximum) = ints(self, |bound| bound as i64);
-                all.int_statistics = Some(IntegerStatistics {
-                    minimum,
-                    maximum,
-                    sum: None,
-                });
+                let (min, max) = ints(self, |bound| bound as i64);
+                all.ints = Some(IntBounds { min, max });
             }
             FileType::Date => {
-                let (minimum, maximum) = ints(self, |bound| bound as i32);
-                all.date_statistics = Some(DateStatistics { minimum, maximum });
+                let (min, max) = ints(self, |bound| bound as i32);
+                all.dates = Some(DayBounds { min, max });
             }
             FileType::Decimal { scale, .. } => {
-                let (minimum, maximum) = ints(self, |units| Decimal { units, scale }.to_string());
-                all.decimal_statistics = Some(DecimalStatistics {
-                    minimum,
-                    maximum,
-                    sum: None,
-                });
+                let (min, max) = ints(self, |units| Decimal { units, scale }.to_string());
+                all.decimals = Some(DecimalBounds { min, max });
             }
             FileType::Timestamp(..) => {
-                let (minimum_utc, maximum_utc) =
-                    ints(self, |micros| micros.div_euclid(1000) as i64);
-                all.timestamp_statistics = Some(TimestampStatistics {
-                    minimum_utc,
-                    maximum_utc,
-                    ..TimestampStatistics::default()
-                });
+                let (min, max) = ints(self, |micros| micros.div_euclid(1000) as i64);
+                all.timestamps = Some(MillisBounds { min, max });
             }
             FileType::Float4 | FileType::Float8 => {
-                let (minimum, maximum) = self.floats.unzip();
-                all.double_statistics = Some(DoubleStatistics {
-                    minimum,
-                    maximum,
+                let (min, max) = self.floats.unzip();
+                all.floats = Some(FloatBounds {
+                    min,
+                    max,
                     sum: None,
                 });
             }
             FileType::Text => {
-                let (minimum, maximum) = self.texts.clone().unzip();
-                all.string_statistics = Some(StringStatistics {
-                    minimum,
-                    maximum,
-                    sum,
-                    ..StringStatistics::default()
+                let (min, max) = self.texts.clone().unzip();
+                all.texts = Some(TextBounds {
+                    min,
+                    max,
+                    bytes: sum,
+                    ..TextBounds::default()
                 });
             }
             _ => {}
@@ -150,7 +136,7 @@ impl Totals {
 }
 
 /// The column's streams, in the direct encoding with version 1 runs, which every reader knows.
-pub fn encode(column: &Gathered, ty: &FileType) -> (Vec<(Kind, Vec<u8>)>, Totals) {
+pub fn encode(column: &Gathered, ty: &FileType) -> (Vec<(StreamKind, Vec<u8>)>, Totals) {
     let array: &dyn Array = match column {
         Gathered::Ints(array) => array,
         Gathered::Floats(array) => array,
@@ -161,7 +147,7 @@ pub fn encode(column: &Gathered, ty: &FileType) -> (Vec<(Kind, Vec<u8>)>, Totals
     let mut streams = Vec::new();
     if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {
         totals.has_null = true;
-        streams.push((Kind::Present, bits(nulls.iter())));
+        streams.push((StreamKind::Present, bits(nulls.iter())));
     }
     match (column, ty) {
         (Gathered::Ints(array), _) => {
@@ -170,16 +156,19 @@ pub fn encode(column: &Gathered, ty: &FileType) -> (Vec<(Kind, Vec<u8>)>, Totals
             match ty {
                 FileType::Bool => {
                     totals.sum = values.iter().sum::<i64>() as u64;
-                    streams.push((Kind::Data, bits(values.iter().map(|&value| value != 0))));
+                    streams.push((
+                        StreamKind::Data,
+                        bits(values.iter().map(|&value| value != 0)),
+                    ));
                 }
                 FileType::Timestamp(..) => {
                     totals.is_unbounded = values.iter().any(|micros| micros.abs() == i64::MAX);
                     let (seconds, nanos): (Vec<_>, Vec<_>) =
                         values.into_iter().map(timestamp).unzip();
-                    streams.push((Kind::Data, integers(&seconds, true)));
-                    streams.push((Kind::Secondary, integers(&nanos, false)));
+                    streams.push((StreamKind::Data, integers(&seconds, true)));
+                    streams.push((StreamKind::Secondary, integers(&nanos, false)));
                 }
-                _ => streams.push((Kind::Data, integers(&values, true))),
+                _ => streams.push((StreamKind::Data, integers(&values, true))),
             }
         }
         (Gathered::Floats(array), _) => {
@@ -187,7 +176,7 @@ pub fn encode(column: &Gathered, ty: &FileType) -> (Vec<(Kind, Vec<u8>)>, Totals
             totals.floats = bounds(values());
             totals.is_unbounded = values().any(f64::is_nan);
             streams.push((
-                Kind::Data,
+                StreamKind::Data,
                 match ty {
                     FileType::Float4 => values()
                         .flat_map(|value| (value as f32).to_le_bytes())
@@ -205,8 +194,8 @@ pub fn encode(column: &Gathered, ty: &FileType) -> (Vec<(Kind, Vec<u8>)>, Totals
                 .for_each(|units| varint(zigzag(units), &mut data));
             let scales = vec![scale.into(); totals.values as usize];
             streams.extend([
-                (Kind::Data, data),
-                (Kind::Secondary, integers(&scales, true)),
+                (StreamKind::Data, data),
+                (StreamKind::Secondary, integers(&scales, true)),
             ]);
         }
         (Gathered::Decimals(_), _) => unreachable!("decimals are gathered for their type"),
@@ -219,8 +208,8 @@ pub fn encode(column: &Gathered, ty: &FileType) -> (Vec<(Kind, Vec<u8>)>, Totals
                 totals.texts = (!totals.is_unbounded).then(|| (text(min), text(max)));
             }
             let lengths: Vec<i64> = values().map(|value| value.len() as i64).collect();
-            streams.push((Kind::Data, array.value_data().to_vec()));
-            streams.push((Kind::Length, integers(&lengths, false)));
+            streams.push((StreamKind::Data, array.value_data().to_vec()));
+            streams.push((StreamKind::Length, integers(&lengths, false)));
         }
     }
     (streams, totals)

@@ -3,15 +3,14 @@
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
-use orc_rust::proto::stream::Kind;
-use orc_rust::proto::{
-    ColumnStatistics, CompressionKind, PostScript, StripeFooter, StripeInformation,
-};
 use prost::Message;
 
 use super::MAGIC;
 use super::calendar::Calendar;
-use super::messages::{Footer, decode, entries};
+use super::messages::{
+    ColumnStatistics, CompressionKind, Footer, PostScript, StreamKind, StripeFooter,
+    StripeInformation, decode, entries,
+};
 use super::schema::Schema;
 use super::statistics::Trust;
 use super::stream::{Blocks, Stream};
@@ -32,8 +31,6 @@ const DEFAULT_BLOCK_BYTES: u64 = 256 << 10;
 const MAX_BLOCK_BYTES: u64 = 1 << 23;
 /// A stripe's streams are known only from its footer, so those are fetched early.
 const FOOTERS_AHEAD: usize = 8;
-/// A codec that the crate does not know.
-const BROTLI: i32 = 6;
 /// The preview of version 2, which differs only in how it stores short decimals.
 const PREVIEW_VERSION: [u32; 2] = [1, 9999];
 
@@ -81,7 +78,7 @@ pub fn open(fetcher: Fetcher) -> Result<Box<dyn File>> {
         rows = stripe.rows.end;
         stripes.push_back(stripe);
     }
-    if rows != footer.number_of_rows {
+    if rows != footer.number_of_rows() {
         return Err(damaged("its row counts disagree"));
     }
     Ok(Box::new(OrcFile {
@@ -138,10 +135,10 @@ fn blocks(script: &PostScript) -> Result<Blocks> {
         Ok(CompressionKind::Lzo) => Some(Compression::Lzo),
         Ok(CompressionKind::Lz4) => Some(Compression::Lz4Block),
         Ok(CompressionKind::Zstd) => Some(Compression::Zstd),
-        Err(_) if script.compression == Some(BROTLI) => Some(Compression::Brotli),
+        Ok(CompressionKind::Brotli) => Some(Compression::Brotli),
         Err(_) => return Err(Error::unsupported("the file's codec is not supported")),
     };
-    let size = script.compression_block_size.unwrap_or(DEFAULT_BLOCK_BYTES);
+    let size = script.block_size.unwrap_or(DEFAULT_BLOCK_BYTES);
     Ok(Blocks {
         compression,
         max_bytes: size.min(MAX_BLOCK_BYTES) as usize,
@@ -281,13 +278,7 @@ impl OrcFile {
                 return Err(damaged("a stream lies outside its stripe"));
             }
             at = range.end;
-            if let Ok(
-                kind @ (Kind::Present
-                | Kind::Data
-                | Kind::Length
-                | Kind::DictionaryData
-                | Kind::Secondary),
-            ) = Kind::try_from(stream.kind.unwrap_or(0))
+            if let Ok(kind) = StreamKind::try_from(stream.kind.unwrap_or(0))
                 && is_needed(stream.column())
             {
                 needed.insert((stream.column(), kind), range);

@@ -1,5 +1,5 @@
-//! ORC. The messages of its footers come from `orc-rust`; streams are decoded and encoded here,
-//! since that crate allocates whatever a length claims and cannot write decimals.
+//! ORC, read and written from its specification: the crates for it allocate whatever a length
+//! claims, and cannot write decimals.
 
 mod calendar;
 mod columns;

@@ -1,16 +1,10 @@
 //! Reads an ORC schema, which is a tree of types numbered in pre-order.
 
-use orc_rust::proto::Type;
-use orc_rust::proto::r#type::Kind;
-
+use super::messages::{Type, TypeKind};
 use crate::Result;
 use crate::format::columnar::damaged;
 use crate::format::columnar::limits::{self, MAX_COLUMNS};
 use crate::format::columnar::types::{Clock, Field, FileType, Unit};
-
-/// Kinds that the crate does not know.
-const GEOMETRY: i32 = 19;
-const GEOGRAPHY: i32 = 20;
 
 #[derive(Default)]
 pub struct Schema {
@@ -56,33 +50,30 @@ fn read_type(types: &[Type], next: &mut u32, depth: usize) -> Result<FileType> {
         }
         children.push(read_type(types, next, depth + 1)?);
     }
-    let kind = match ty.kind.unwrap_or(0) {
-        GEOMETRY | GEOGRAPHY => Kind::Binary,
-        kind => Kind::try_from(kind).map_err(|_| invalid())?,
-    };
+    let kind = TypeKind::try_from(ty.kind.unwrap_or(0)).map_err(|_| invalid())?;
     Ok(match kind {
-        Kind::List if children.len() == 1 => FileType::List(Box::new(children.remove(0))),
-        Kind::Map => FileType::Map(children.try_into().map_err(|_| invalid())?),
-        Kind::Union => FileType::Union(children),
-        Kind::Struct if children.len() == ty.field_names.len() => {
+        TypeKind::List if children.len() == 1 => FileType::List(Box::new(children.remove(0))),
+        TypeKind::Map => FileType::Map(children.try_into().map_err(|_| invalid())?),
+        TypeKind::Union => FileType::Union(children),
+        TypeKind::Struct if children.len() == ty.field_names.len() => {
             let members = ty.field_names.iter().cloned().zip(children);
             FileType::Struct(members.map(|(name, ty)| Field { name, ty }).collect())
         }
-        Kind::List | Kind::Struct => return Err(invalid()),
+        TypeKind::List | TypeKind::Struct => return Err(invalid()),
         _ if !children.is_empty() => return Err(invalid()),
-        Kind::Boolean => FileType::Bool,
-        Kind::Byte => FileType::signed(8),
-        Kind::Short => FileType::signed(16),
-        Kind::Int => FileType::signed(32),
-        Kind::Long => FileType::signed(64),
-        Kind::Float => FileType::Float4,
-        Kind::Double => FileType::Float8,
-        Kind::String | Kind::Varchar | Kind::Char => FileType::Text,
-        Kind::Binary => FileType::Binary,
-        Kind::Date => FileType::Date,
-        Kind::Timestamp => FileType::Timestamp(Unit::Nanos, Clock::Wall),
-        Kind::TimestampInstant => FileType::Timestamp(Unit::Nanos, Clock::Instant),
-        Kind::Decimal => FileType::Decimal {
+        TypeKind::Boolean => FileType::Bool,
+        TypeKind::Byte => FileType::signed(8),
+        TypeKind::Short => FileType::signed(16),
+        TypeKind::Int => FileType::signed(32),
+        TypeKind::Long => FileType::signed(64),
+        TypeKind::Float => FileType::Float4,
+        TypeKind::Double => FileType::Float8,
+        TypeKind::String | TypeKind::Varchar | TypeKind::Char => FileType::Text,
+        TypeKind::Binary | TypeKind::Geometry | TypeKind::Geography => FileType::Binary,
+        TypeKind::Date => FileType::Date,
+        TypeKind::Timestamp => FileType::Timestamp(Unit::Nanos, Clock::Wall),
+        TypeKind::TimestampInstant => FileType::Timestamp(Unit::Nanos, Clock::Instant),
+        TypeKind::Decimal => FileType::Decimal {
             precision: ty.precision().try_into().map_err(|_| invalid())?,
             scale: ty.scale().try_into().map_err(|_| invalid())?,
         },

@@ -1,9 +1,8 @@
 //! Reads a stripe's statistics, as far as they can be trusted.
 
-use orc_rust::proto::ColumnStatistics;
-
 use super::WRITER;
 use super::calendar::Calendar;
+use super::messages::ColumnStatistics;
 use crate::format::columnar::item::Item;
 use crate::format::columnar::sift::Summary;
 use crate::format::columnar::types::{Clock, FileType};
@@ -49,34 +48,34 @@ impl Trust {
     fn bounds<'a>(self, statistics: &'a ColumnStatistics, ty: &FileType) -> Option<[Item<'a>; 2]> {
         Some(match *ty {
             FileType::Int { bits, .. } => {
-                let ints = statistics.int_statistics.as_ref()?;
+                let ints = statistics.ints.as_ref()?;
                 // Where C's `char` has no sign, the C++ library took -1 for 255.
-                if bits == 8 && ints.maximum? > i8::MAX.into() {
+                if bits == 8 && ints.max? > i8::MAX.into() {
                     return None;
                 }
-                [ints.minimum?, ints.maximum?].map(|bound| Item::of_int(ty, bound))
+                [ints.min?, ints.max?].map(|bound| Item::of_int(ty, bound))
             }
             FileType::Date => {
-                let dates = statistics.date_statistics.as_ref()?;
-                [dates.minimum?, dates.maximum?]
+                let dates = statistics.dates.as_ref()?;
+                [dates.min?, dates.max?]
                     .map(|bound| Item::of_int(ty, self.calendar.day(bound.into())))
             }
             FileType::Float4 | FileType::Float8 => {
-                let floats = statistics.double_statistics.as_ref()?;
+                let floats = statistics.floats.as_ref()?;
                 // A NaN that opens a row group keeps that whole group out of the stripe's bounds,
                 // and shows only in the sum. This writer gives no sum, and no bounds beside a NaN.
                 if floats.sum.map_or(self.writer != WRITER, f64::is_nan) {
                     return None;
                 }
-                [floats.minimum?, floats.maximum?].map(|bound| match ty {
+                [floats.min?, floats.max?].map(|bound| match ty {
                     FileType::Float4 => Item::Float4(bound as f32),
                     _ => Item::Float8(bound),
                 })
             }
             FileType::Text => {
-                let texts = statistics.string_statistics.as_ref()?;
-                let min = texts.minimum.as_ref().or(texts.lower_bound.as_ref())?;
-                let max = texts.maximum.as_ref().or(texts.upper_bound.as_ref())?;
+                let texts = statistics.texts.as_ref()?;
+                let min = texts.min.as_ref().or(texts.lower_bound.as_ref())?;
+                let max = texts.max.as_ref().or(texts.upper_bound.as_ref())?;
                 // Java puts this in place of bytes that are not UTF-8, which sort otherwise.
                 if [min, max]
                     .iter()
@@ -89,24 +88,21 @@ impl Trust {
             FileType::Decimal { .. }
                 if !self.calendar.is_java || self.version >= SOUND_DECIMALS_VERSION =>
             {
-                let decimals = statistics.decimal_statistics.as_ref()?;
+                let decimals = statistics.decimals.as_ref()?;
                 let parse = |bound: &Option<String>| Decimal::parse(bound.as_ref()?.as_bytes());
-                [parse(&decimals.minimum)?, parse(&decimals.maximum)?].map(Item::Decimal)
+                [parse(&decimals.min)?, parse(&decimals.max)?].map(Item::Decimal)
             }
             FileType::Timestamp(_, clock) => {
-                let millis = statistics.timestamp_statistics.as_ref()?;
+                let millis = statistics.timestamps.as_ref()?;
                 let slack = match clock {
-                    _ if self.calendar.is_julian && millis.minimum_utc? < BEFORE_1600_MILLIS => {
+                    _ if self.calendar.is_julian && millis.min? < BEFORE_1600_MILLIS => {
                         return None;
                     }
                     Clock::Wall => ZONE_SLACK_SECONDS,
                     _ => 2,
                 };
-                [
-                    millis.minimum_utc? / 1000 - slack,
-                    millis.maximum_utc? / 1000 + slack,
-                ]
-                .map(|seconds| Item::of_moment(seconds, 0, clock))
+                [millis.min? / 1000 - slack, millis.max? / 1000 + slack]
+                    .map(|seconds| Item::of_moment(seconds, 0, clock))
             }
             _ => return None,
         })

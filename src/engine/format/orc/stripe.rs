@@ -2,12 +2,9 @@
 
 use std::collections::HashMap;
 
-use orc_rust::proto::StripeFooter;
-use orc_rust::proto::column_encoding::Kind as Encoding;
-use orc_rust::proto::stream::Kind;
-
 use super::calendar::Calendar;
 use super::columns::{Column, Slots, Strings, Values};
+use super::messages::{EncodingKind, StreamKind, StripeFooter};
 use super::runs::{Coding, Runs};
 use super::stream::{Blocks, Stream};
 use crate::Result;
@@ -26,7 +23,7 @@ const BLOCKS_IN_HAND_BYTES: u64 = 512 << 10;
 
 /// The streams of a stripe, which its columns take.
 pub struct Streams<'a> {
-    pub spans: HashMap<(u32, Kind), Span>,
+    pub spans: HashMap<(u32, StreamKind), Span>,
     pub footer: &'a StripeFooter,
     pub blocks: Blocks,
     pub calendar: Calendar,
@@ -53,7 +50,7 @@ impl Streams<'_> {
         }))
     }
 
-    fn stream(&mut self, id: u32, kind: Kind) -> Stream {
+    fn stream(&mut self, id: u32, kind: StreamKind) -> Stream {
         Stream::new(
             self.spans.remove(&(id, kind)),
             self.blocks,
@@ -62,18 +59,19 @@ impl Streams<'_> {
     }
 
     fn present(&mut self, id: u32) -> Option<Runs> {
-        let has_nulls = self.spans.get(&(id, Kind::Present))?.remaining() > 0;
-        has_nulls.then(|| Runs::new(self.stream(id, Kind::Present), Coding::Bits))
+        let has_nulls = self.spans.get(&(id, StreamKind::Present))?.remaining() > 0;
+        has_nulls.then(|| Runs::new(self.stream(id, StreamKind::Present), Coding::Bits))
     }
 
     fn column(&mut self, ty: &FileType, next_id: &mut u32) -> Result<Column> {
         let id = std::mem::replace(next_id, *next_id + 1);
         let invalid = || damaged("a column's encoding is missing or unknown");
         let described = self.footer.columns.get(id as usize).ok_or_else(invalid)?;
-        let encoding = Encoding::try_from(described.kind.unwrap_or(0)).map_err(|_| invalid())?;
+        let encoding =
+            EncodingKind::try_from(described.kind.unwrap_or(0)).map_err(|_| invalid())?;
         let runs = |streams: &mut Self, kind, coding| Runs::new(streams.stream(id, kind), coding);
         let integers = |streams: &mut Self, kind, signed| match encoding {
-            Encoding::Direct | Encoding::Dictionary => {
+            EncodingKind::Direct | EncodingKind::Dictionary => {
                 runs(streams, kind, Coding::IntegersV1 { signed })
             }
             _ => runs(streams, kind, Coding::IntegersV2 { signed }),
@@ -85,38 +83,40 @@ impl Streams<'_> {
                 .collect()
         };
         let values = match ty {
-            FileType::Bool => Values::Integers(runs(self, Kind::Data, Coding::Bits)),
+            FileType::Bool => Values::Integers(runs(self, StreamKind::Data, Coding::Bits)),
             FileType::Int { bits: 8, .. } => {
-                Values::Integers(runs(self, Kind::Data, Coding::Bytes))
+                Values::Integers(runs(self, StreamKind::Data, Coding::Bytes))
             }
-            FileType::Date => Values::Dates(integers(self, Kind::Data, true), self.calendar),
-            FileType::Int { .. } => Values::Integers(integers(self, Kind::Data, true)),
-            FileType::Float4 => Values::Float4(self.stream(id, Kind::Data)),
-            FileType::Float8 => Values::Float8(self.stream(id, Kind::Data)),
+            FileType::Date => Values::Dates(integers(self, StreamKind::Data, true), self.calendar),
+            FileType::Int { .. } => Values::Integers(integers(self, StreamKind::Data, true)),
+            FileType::Float4 => Values::Float4(self.stream(id, StreamKind::Data)),
+            FileType::Float8 => Values::Float8(self.stream(id, StreamKind::Data)),
             FileType::Decimal {
                 precision: 1..=18, ..
-            } if self.has_short_decimals => {
-                Values::Integers(runs(self, Kind::Data, Coding::IntegersV2 { signed: true }))
-            }
+            } if self.has_short_decimals => Values::Integers(runs(
+                self,
+                StreamKind::Data,
+                Coding::IntegersV2 { signed: true },
+            )),
             &FileType::Decimal { scale, .. } => Values::Decimals {
-                units: self.stream(id, Kind::Data),
-                scales: integers(self, Kind::Secondary, true),
+                units: self.stream(id, StreamKind::Data),
+                scales: integers(self, StreamKind::Secondary, true),
                 scale,
             },
             FileType::Timestamp(_, clock) => Values::Timestamps {
-                seconds: integers(self, Kind::Data, true),
-                nanos: integers(self, Kind::Secondary, false),
+                seconds: integers(self, StreamKind::Data, true),
+                nanos: integers(self, StreamKind::Secondary, false),
                 clock: match clock {
                     Clock::Wall => self.calendar.clock(self.footer.writer_timezone())?,
                     _ => self.calendar.clock("UTC")?,
                 },
             },
             FileType::List(item) => Values::List {
-                lengths: integers(self, Kind::Length, false),
+                lengths: integers(self, StreamKind::Length, false),
                 items: Box::new(children(self, vec![item])?.remove(0)),
             },
             FileType::Map(sides) => Values::List {
-                lengths: integers(self, Kind::Length, false),
+                lengths: integers(self, StreamKind::Length, false),
                 items: Box::new(Column {
                     present: None,
                     values: Values::Struct(children(self, sides.iter().collect())?),
@@ -127,20 +127,20 @@ impl Streams<'_> {
                 fields.iter().map(|field| &field.ty).collect(),
             )?),
             FileType::Union(variants) => Values::Union {
-                tags: runs(self, Kind::Data, Coding::Bytes),
+                tags: runs(self, StreamKind::Data, Coding::Bytes),
                 variants: children(self, variants.iter().collect())?,
             },
-            _ if matches!(encoding, Encoding::Direct | Encoding::DirectV2) => {
+            _ if matches!(encoding, EncodingKind::Direct | EncodingKind::DirectV2) => {
                 Values::Strings(Strings {
-                    lengths: integers(self, Kind::Length, false),
-                    bytes: self.stream(id, Kind::Data),
+                    lengths: integers(self, StreamKind::Length, false),
+                    bytes: self.stream(id, StreamKind::Data),
                 })
             }
             _ => Values::Dictionary {
-                keys: integers(self, Kind::Data, false),
+                keys: integers(self, StreamKind::Data, false),
                 source: Box::new(Strings {
-                    lengths: integers(self, Kind::Length, false),
-                    bytes: self.stream(id, Kind::DictionaryData),
+                    lengths: integers(self, StreamKind::Length, false),
+                    bytes: self.stream(id, StreamKind::DictionaryData),
                 }),
                 size: described.dictionary_size() as usize,
                 entries: None,

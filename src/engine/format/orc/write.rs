@@ -3,14 +3,13 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use orc_rust::proto::r#type::Kind;
-use orc_rust::proto::{
-    CalendarKind, ColumnEncoding, CompressionKind, Footer, Metadata, PostScript, Stream,
-    StripeFooter, StripeInformation, StripeStatistics, Type, column_encoding,
-};
 use prost::Message;
 
 use super::encode::{Totals, encode};
+use super::messages::{
+    CalendarKind, ColumnEncoding, CompressionKind, EncodingKind, Footer, Metadata, PostScript,
+    StreamInformation, StripeFooter, StripeInformation, StripeStatistics, Type, TypeKind,
+};
 use super::stream::BLOCK_HEADER_BYTES;
 use super::{MAGIC, WRITER};
 use crate::Result;
@@ -97,7 +96,7 @@ impl Writer for OrcWriter {
 
     fn encode(&self, rows: &Rows) -> Result<Vec<Piece>> {
         let direct = ColumnEncoding {
-            kind: Some(column_encoding::Kind::Direct.into()),
+            kind: Some(EncodingKind::Direct.into()),
             ..ColumnEncoding::default()
         };
         let mut pieces = Vec::new();
@@ -113,7 +112,7 @@ impl Writer for OrcWriter {
                 let (streams, total) = encode(&column, &field.ty);
                 totals.push(total);
                 for (kind, plain) in streams {
-                    footer.streams.push(Stream {
+                    footer.streams.push(StreamInformation {
                         kind: Some(kind.into()),
                         column: Some(index as u32 + 1),
                         length: Some(self.packer.pack(&plain, &mut bytes)?),
@@ -153,7 +152,7 @@ struct OrcObject {
     packer: Packer,
     size: u64,
     stripes: Vec<StripeInformation>,
-    /// The stripes' statistics, encoded: messages that are joined add up their lists.
+    /// The stripes' statistics, encoded.
     metadata: Vec<u8>,
     totals: Vec<Totals>,
 }
@@ -167,15 +166,15 @@ impl OrcObject {
         let columns = totals
             .iter()
             .zip(types)
-            .map(|(total, ty)| total.statistics(ty));
+            .map(|(total, ty)| total.statistics(ty).encode_to_vec());
         StripeStatistics {
-            col_stats: columns.collect(),
+            columns: columns.collect(),
         }
     }
 
     fn types(&self) -> Vec<Type> {
         let root = Type {
-            kind: Some(Kind::Struct.into()),
+            kind: Some(TypeKind::Struct.into()),
             subtypes: (1..=self.fields.len() as u32).collect(),
             field_names: self.fields.iter().map(|field| field.name.clone()).collect(),
             ..Type::default()
@@ -188,21 +187,21 @@ impl OrcObject {
 fn orc_type(ty: &FileType) -> Type {
     let mut described = Type::default();
     let kind = match *ty {
-        FileType::Bool => Kind::Boolean,
-        FileType::Int { bits: 16, .. } => Kind::Short,
-        FileType::Int { bits: 32, .. } => Kind::Int,
-        FileType::Int { .. } => Kind::Long,
-        FileType::Float4 => Kind::Float,
-        FileType::Float8 => Kind::Double,
+        FileType::Bool => TypeKind::Boolean,
+        FileType::Int { bits: 16, .. } => TypeKind::Short,
+        FileType::Int { bits: 32, .. } => TypeKind::Int,
+        FileType::Int { .. } => TypeKind::Long,
+        FileType::Float4 => TypeKind::Float,
+        FileType::Float8 => TypeKind::Double,
         FileType::Decimal { precision, scale } => {
             (described.precision, described.scale) = (Some(precision.into()), Some(scale.into()));
-            Kind::Decimal
+            TypeKind::Decimal
         }
-        FileType::Date => Kind::Date,
-        FileType::Timestamp(_, Clock::Instant) => Kind::TimestampInstant,
-        FileType::Timestamp(..) => Kind::Timestamp,
-        FileType::Binary => Kind::Binary,
-        _ => Kind::String,
+        FileType::Date => TypeKind::Date,
+        FileType::Timestamp(_, Clock::Instant) => TypeKind::TimestampInstant,
+        FileType::Timestamp(..) => TypeKind::Timestamp,
+        FileType::Binary => TypeKind::Binary,
+        _ => TypeKind::String,
     };
     described.set_kind(kind);
     described
@@ -218,12 +217,10 @@ impl ObjectWriter for OrcObject {
             data_length: Some(size - stripe.footer_length),
             footer_length: Some(stripe.footer_length),
             number_of_rows: Some(rows),
-            ..StripeInformation::default()
         });
         self.size += size;
-        let stripe_stats = vec![self.statistics(&stripe.totals)];
-        self.metadata
-            .extend(Metadata { stripe_stats }.encode_to_vec());
+        let stripes = vec![self.statistics(&stripe.totals)];
+        self.metadata.extend(Metadata { stripes }.encode_to_vec());
         (self.totals.iter_mut().zip(stripe.totals)).for_each(|(total, more)| total.add(more));
         out.extend_from_slice(&stripe.bytes);
         Ok(())
@@ -240,10 +237,10 @@ impl ObjectWriter for OrcObject {
                     .map(StripeInformation::number_of_rows)
                     .sum(),
             ),
-            statistics: self.statistics(&self.totals).col_stats,
+            statistics: self.statistics(&self.totals).columns,
             row_index_stride: Some(0),
-            writer: Some(WRITER),
-            calendar: Some(CalendarKind::ProlepticGregorian.into()),
+            writer: WRITER,
+            calendar: CalendarKind::ProlepticGregorian.into(),
             stripes: self.stripes,
             ..Footer::default()
         };
@@ -251,11 +248,10 @@ impl ObjectWriter for OrcObject {
             metadata_length: Some(self.packer.pack(&self.metadata, out)?),
             footer_length: Some(self.packer.pack(&footer.encode_to_vec(), out)?),
             compression: Some(self.packer.kind.into()),
-            compression_block_size: Some(BLOCK_BYTES as u64),
+            block_size: Some(BLOCK_BYTES as u64),
             version: FORMAT_VERSION.to_vec(),
             writer_version: Some(WRITER_VERSION),
             magic: Some(MAGIC.to_owned()),
-            ..PostScript::default()
         };
         let script = script.encode_to_vec();
         out.extend_from_slice(&script);

@@ -3,8 +3,8 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, FixedSizeBinaryArray};
-use arrow::buffer::Buffer;
+use arrow_array::{Array, FixedSizeBinaryArray};
+use arrow_buffer::Buffer;
 
 use super::creator::{Creator, lookup, version};
 use super::thrift::Structs;

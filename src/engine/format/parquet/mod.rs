@@ -1,7 +1,6 @@
 //! Parquet. The `parquet` crate encodes and decodes values; footers and page headers are read here,
 //! since the crate would allocate whatever they claim.
 
-mod alp;
 mod calendar;
 mod creator;
 mod decoder;

@@ -9,7 +9,7 @@ use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::thrift::Struct;
-use super::{alp, delta, levels};
+use super::{delta, levels};
 use crate::format::columnar::damaged;
 use crate::format::columnar::fetch::Span;
 use crate::format::columnar::inflate::Compression;
@@ -30,9 +30,6 @@ const CRC: usize = 4;
 const DATA_HEADER: usize = 5;
 const DICTIONARY_HEADER: usize = 7;
 const DATA_HEADER_V2: usize = 8;
-
-/// An encoding that the crate does not know.
-const ALP: i64 = 10;
 
 pub struct Pages {
     pub span: Span,
@@ -189,14 +186,8 @@ impl Pages {
         let (values, count) = (self.values(page)?, page.num_values());
         let spend = |size: usize| self.budget.spend("a page", u64::from(count) * size as u64);
         let plain = match (page.encoding(), self.column.physical_type()) {
-            (_, physical @ (Physical::FLOAT | Physical::DOUBLE)) if number == ALP => {
-                let size = if physical == Physical::FLOAT { 4 } else { 8 };
-                spend(size)?;
-                match values {
-                    [] => return Ok(()),
-                    _ => alp::decode(values, size, count),
-                }
-            }
+            // The crate wants a header even where every value is NULL.
+            (Encoding::ALP, _) if values.is_empty() => Some(Vec::new()),
             (encoding, _) if encoding as i64 != number => {
                 let message = format!("Parquet's encoding number {number} is not supported");
                 return Err(Error::unsupported(message));

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, FixedSizeBinaryArray};
-use arrow::buffer::Buffer;
-use arrow::datatypes::{DataType, Field, Float32Type, Int32Type, Int64Type, Schema, SchemaRef};
+use arrow_array::types::{Float32Type, Int32Type, Int64Type};
+use arrow_array::{Array, ArrayRef, BooleanArray, FixedSizeBinaryArray};
+use arrow_buffer::Buffer;
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{
     Compression, GzipLevel, LogicalType, Repetition, TimeUnit, Type as Physical, ZstdLevel,
@@ -184,6 +185,29 @@ fn drop_bounds(chunk: &mut ArrowColumnChunk) -> ParquetResult<()> {
     Ok(())
 }
 
+/// The crate declares IEEE's total order for floats, and has no setting for it. Polars 1.41 and
+/// other readers refuse a file with an order that they do not know. Without NaN, which has no
+/// bounds here, the types' own order is the same.
+fn name_type_orders(file: &mut [u8], columns: usize) {
+    const TYPE_ORDER: [u8; 3] = [0x1c, 0, 0];
+    const TOTAL_ORDER: [u8; 3] = [0x2c, 0, 0];
+    // The orders are the footer's last field. Its stop byte, its length and the magic follow.
+    let end = file.len() - 9;
+    for order in file[..end]
+        .as_rchunks_mut()
+        .1
+        .iter_mut()
+        .rev()
+        .take(columns)
+    {
+        assert!(
+            [TYPE_ORDER, TOTAL_ORDER].contains(order),
+            "a footer ends in its columns' orders"
+        );
+        *order = TYPE_ORDER;
+    }
+}
+
 fn failed(error: ParquetError) -> Error {
     let message = format!("could not write the Parquet file: {error}");
     Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message)
@@ -202,7 +226,8 @@ impl Writer for ParquetWriter {
     }
 
     fn encode(&self, rows: &Rows) -> Result<Vec<Piece>> {
-        let factory = ArrowRowGroupWriterFactory::new(&self.file()?, self.arrays.clone());
+        let factory = ArrowRowGroupWriterFactory::try_new(&self.file()?, self.arrays.clone())
+            .map_err(failed)?;
         let mut pieces = Vec::new();
         for group in self.layout.groups(rows)? {
             let mut chunks: Vec<ArrowColumnChunk> = Vec::new();
@@ -256,7 +281,10 @@ impl ObjectWriter for ParquetObject {
     }
 
     fn finish(mut self: Box<Self>, out: &mut Vec<u8>) -> Result<()> {
+        let columns = self.0.schema_descr().num_columns();
         self.0.finish().map_err(failed)?;
-        self.drain(out)
+        self.drain(out)?;
+        name_type_orders(out, columns);
+        Ok(())
     }
 }

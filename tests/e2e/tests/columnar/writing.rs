@@ -257,3 +257,15 @@ fn text_is_written_as_utf8_from_any_database() {
         assert_eq!(t.value("TABLE back"), "größe");
     }
 }
+
+/// Older readers ignore the bounds under any other order, or refuse the file.
+#[test]
+fn parquet_floats_keep_their_types_order() {
+    let t = Fixture::new();
+    let (columns, rows) = ("a real, n int, b float8", "VALUES (1, 1, -2), (3, 2, 0.5)");
+    export(&t, "out/", columns, ("parquet", ""), rows);
+    let program = r"print(content[:-8].endswith(b'\x3c' + 3 * b'\x1c\0\0' + b'\0'))
+bounds = file.metadata.row_group(0).column(2).statistics
+print(bounds.min, bounds.max)";
+    assert_eq!(inspect(&t, "out/", program), "True\n-2.0 0.5\n");
+}
