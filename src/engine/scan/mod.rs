@@ -94,14 +94,20 @@ impl Scan {
         Some(Err(error.with_context(format!("object \"{}\"", object.url))))
     }
 
-    /// `None` means that every object pushed so far is done; more may follow. After an error the
-    /// scan is of no more use.
+    /// `None` means that every object pushed so far is done; more may follow. An error belongs to
+    /// the object that was last started.
     pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Event>>> {
         let polled = self.schedule.poll_next(cx);
         if let Poll::Ready(Some(Ok(Event::ObjectDone))) = polled {
             self.open_objects -= 1;
         }
         polled
+    }
+
+    /// Drops what is left of the object that was last started, its `ObjectDone` included.
+    pub fn abandon_object(&mut self) {
+        self.schedule.drop_first_object();
+        self.open_objects -= 1;
     }
 }
 

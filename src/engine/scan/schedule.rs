@@ -143,6 +143,18 @@ impl Schedule {
         polled
     }
 
+    pub fn drop_first_object(self: &Arc<Self>) {
+        let mut state = self.state.lock();
+        let starts =
+            |entry: &Entry| matches!(entry.content, Content::Ready(Ok(Event::ObjectStart(_))));
+        let count = (state.entries.iter().position(starts)).unwrap_or(state.entries.len());
+        let dropped = Vec::from_iter(state.entries.drain(..count));
+        state.held_bytes -= dropped.iter().map(|entry| entry.bytes).sum::<usize>();
+        drop(state);
+        drop(dropped);
+        self.dispatch(&mut self.state.lock());
+    }
+
     /// Threads that are at work drop their results.
     pub fn close(&self) {
         let entries = mem::take(&mut self.state.lock().entries);
@@ -215,9 +227,8 @@ impl Schedule {
             state = self.state.lock();
             let is_ours =
                 |entry: &Entry| matches!(entry.content, Content::Running(id) if id == step);
-            match state.entries.iter().position(is_ours) {
-                Some(index) => state.replace(index, results),
-                None => break,
+            if let Some(index) = state.entries.iter().position(is_ours) {
+                state.replace(index, results);
             }
         }
         state.workers -= 1;

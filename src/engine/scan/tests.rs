@@ -86,3 +86,18 @@ fn a_scan_that_is_read_little_fetches_little() {
     drop(scan);
     assert!(store.log.lock().iter().all(|key| key.as_str() < "20"));
 }
+
+#[test]
+fn a_scan_goes_on_after_an_object_is_abandoned() {
+    let store = Memory::new([
+        ("a", "\"open".to_owned()),
+        ("b", lines(0..900_000)),
+        ("c", lines(7..9)),
+    ]);
+    let mut scan = scan_of(&store);
+    assert!(read(&mut scan, usize::MAX).1.is_some());
+    scan.abandon_object();
+    assert_eq!(read(&mut scan, 1).0[0], 0);
+    scan.abandon_object();
+    assert_eq!(read(&mut scan, usize::MAX), (vec![7, 8], None));
+}
