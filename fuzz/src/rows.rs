@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::{ptr, slice};
 
 use bucket_engine::definition::ColumnType;
-use bucket_engine::format::read::{Piece, open};
+use bucket_engine::format::read::{Yield, open};
 use bucket_engine::format::{Batch, ReadPlan};
 use bucket_engine::store::source::Source;
 use bucket_engine::value::input::Cell;
@@ -22,8 +22,8 @@ pub fn read(plan: &Arc<ReadPlan>, source: Source) -> (Vec<String>, Result<(), St
 
 fn read_into(rows: &mut Vec<String>, plan: &Arc<ReadPlan>, source: Source) -> Result<()> {
     let mut splitter = open(plan, source)?;
-    while let Some(piece) = splitter.next_piece()? {
-        let Piece::Part(mut part) = piece else {
+    while let Some(next) = splitter.advance()? {
+        let Yield::Part(mut part) = next else {
             continue;
         };
         while let Some(batch) = part.next_batch()? {

@@ -14,10 +14,11 @@ use crate::{Notice, Result};
 
 /// Cuts one object into parts, in file order.
 pub trait Splitter: Send {
-    fn next_piece(&mut self) -> Result<Option<Piece>>;
+    fn advance(&mut self) -> Result<Option<Yield>>;
 }
 
-pub enum Piece {
+/// What a splitter comes to next.
+pub enum Yield {
     Part(Box<dyn Part>),
     /// A scan passes each message on once, so the object belongs in the detail.
     Notice(Notice),

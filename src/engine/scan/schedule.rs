@@ -11,7 +11,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use parking_lot::Mutex;
 
 use super::Event;
-use crate::format::read::{self, Part, Piece, Splitter};
+use crate::format::read::{self, Part, Splitter, Yield};
 use crate::format::{Batch, Check, ReadPlan};
 use crate::store::Object;
 use crate::store::source::{Readiness, Source};
@@ -250,14 +250,14 @@ impl Schedule {
                 return Ok(entries);
             }
         };
-        let piece = match splitter.next_piece()? {
+        let next = match splitter.advance()? {
             None => return Ok(vec![Entry::ready(Ok(Event::ObjectDone))]),
-            Some(Piece::Notice(notice)) => Entry::ready(Ok(Event::Notice(notice))),
-            Some(Piece::Check(check)) => Entry::ready(Ok(Event::Check(check))),
-            Some(Piece::Part(part)) => Entry::waiting(object, Work::Decode(part)),
+            Some(Yield::Notice(notice)) => Entry::ready(Ok(Event::Notice(notice))),
+            Some(Yield::Check(check)) => Entry::ready(Ok(Event::Check(check))),
+            Some(Yield::Part(part)) => Entry::waiting(object, Work::Decode(part)),
         };
         Ok(vec![
-            piece,
+            next,
             Entry::waiting(object, Work::Split(splitter, source)),
         ])
     }

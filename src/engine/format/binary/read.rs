@@ -1,7 +1,7 @@
 //! Reads an object as one row.
 
 use crate::definition::Codec;
-use crate::format::read::{Part, Piece, Splitter};
+use crate::format::read::{Part, Splitter, Yield};
 use crate::format::text::decompressed;
 use crate::format::{Batch, Origin, RawRecord, ReadPlan};
 use crate::store::source::Source;
@@ -59,8 +59,8 @@ fn content(plan: &ReadPlan, source: Source) -> Result<Vec<u8>> {
 struct OneRow(Option<Batch>);
 
 impl Splitter for OneRow {
-    fn next_piece(&mut self) -> Result<Option<Piece>> {
-        Ok((self.0.take()).map(|batch| Piece::Part(Box::new(Self(Some(batch))))))
+    fn advance(&mut self) -> Result<Option<Yield>> {
+        Ok((self.0.take()).map(|batch| Yield::Part(Box::new(Self(Some(batch))))))
     }
 }
 

@@ -13,7 +13,7 @@ use super::types::Field;
 use super::vector::{Vector, View};
 use super::{cells, nested};
 use crate::definition::Encoding;
-use crate::format::read::{Part, Piece, Splitter};
+use crate::format::read::{Part, Splitter, Yield};
 use crate::format::{Batch, Origin, RawRecord, ReadPlan};
 use crate::value::input::Target;
 use crate::{Error, Notice, Result, SqlState};
@@ -171,9 +171,9 @@ impl Groups {
 }
 
 impl Splitter for Groups {
-    fn next_piece(&mut self) -> Result<Option<Piece>> {
+    fn advance(&mut self) -> Result<Option<Yield>> {
         if let Some(warning) = self.warnings.pop_front() {
-            return Ok(Some(Piece::Notice(warning)));
+            return Ok(Some(Yield::Notice(warning)));
         }
         while self.wants_more()
             && let Some(group) = self.file.next_group(&self.selection).transpose()
@@ -183,7 +183,7 @@ impl Splitter for Groups {
         self.handed_out += 1;
         let group = self.started.pop_front().transpose()?;
         Ok(group.map(|group| {
-            Piece::Part(Box::new(Batches {
+            Yield::Part(Box::new(Batches {
                 selection: self.selection.clone(),
                 group,
                 pending: None,

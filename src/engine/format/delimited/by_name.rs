@@ -5,7 +5,7 @@ use super::{Dialect, Index, Layout, scalar};
 use crate::definition::Binding;
 use crate::format::ReadPlan;
 use crate::format::plan::lacks_column;
-use crate::format::read::Piece;
+use crate::format::read::Yield;
 use crate::format::text::heading::quoted_list;
 use crate::format::text::{Block, Cut, TextInput, Window};
 use crate::{Error, Result, SqlState};
@@ -44,7 +44,7 @@ pub fn find(
     plan: &ReadPlan,
     input: &mut TextInput,
     layout: &mut Layout,
-) -> Result<(Vec<String>, Vec<Piece>)> {
+) -> Result<(Vec<String>, Vec<Yield>)> {
     let dialects = dialects(plan, layout)?;
     let mut best: Option<Candidate<'_>> = None;
     let mut since_best: Vec<Block> = Vec::new();
@@ -79,7 +79,7 @@ pub fn find(
     input.put_back(since_best);
     input.advance(header.cut);
     bind(plan, &header, layout).map_err(|error| error.with_context(input.context(header.line)))?;
-    let warning = |name: &&str| Piece::Notice(lacks_column(name, input.url()));
+    let warning = |name: &&str| Yield::Notice(lacks_column(name, input.url()));
     let warnings = header.missing.iter().map(warning).collect();
     Ok((header.names, warnings))
 }

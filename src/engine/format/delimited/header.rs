@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Dialect, Index, Layout, Records, by_name, frame_record};
+use super::read::frame_record;
+use super::{Dialect, Index, Layout, Records, by_name};
 use crate::definition::{Binding, Column, ColumnType, Header, loose_name};
-use crate::format::read::Piece;
+use crate::format::read::Yield;
 use crate::format::text::TextInput;
 use crate::format::text::heading::{check_places, header_is_a_row, quoted_list};
 use crate::format::{Check, ReadPlan};
@@ -15,7 +16,7 @@ pub fn read(
     plan: &ReadPlan,
     input: &mut TextInput,
     layout: &mut Layout,
-) -> Result<(Vec<String>, Vec<Piece>)> {
+) -> Result<(Vec<String>, Vec<Yield>)> {
     let header = plan.table.text.header;
     if header == Header::ByName {
         return by_name::find(plan, input, layout);
@@ -40,7 +41,7 @@ pub fn read(
             let line = Records::new(plan.whole()?, Arc::new(layout.clone()), block, index);
             checks.insert(0, Check::dropped(line, header_is_a_row())?);
         }
-        return Ok((names, checks.into_iter().map(Piece::Check).collect()));
+        return Ok((names, checks.into_iter().map(Yield::Check).collect()));
     }
     Ok((Vec::new(), Vec::new()))
 }

@@ -9,9 +9,12 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::definition::{Column, ColumnType, Format, StrayQuotes, TableDefinition, TextOptions};
-use crate::format::ReadRequest;
-use crate::format::text::LineEnds;
+use crate::definition::{
+    Column, ColumnType, Format, Header, StrayQuotes, TableDefinition, TextOptions,
+};
+use crate::format::read::Yield;
+use crate::format::text::{LineEnds, TextInput, Window};
+use crate::format::{ReadPlan, ReadRequest};
 use crate::value::charset::Utf8Only;
 use crate::value::input::Cell;
 
@@ -50,8 +53,8 @@ fn read(plan: &Arc<ReadPlan>, content: &[u8], chunk_sizes: &[usize]) -> Vec<Stri
     let outcome = TextInput::from_chunks(plan, "u".into(), Box::new(chunks.into_iter()))
         .and_then(|input| open(plan, input))
         .and_then(|mut splitter| {
-            while let Some(piece) = splitter.next_piece()? {
-                let Piece::Part(mut part) = piece else {
+            while let Some(next) = splitter.advance()? {
+                let Yield::Part(mut part) = next else {
                     continue;
                 };
                 while let Some(batch) = part.next_batch()? {

@@ -10,7 +10,7 @@ use super::wire::{self, damaged, read_array};
 use crate::definition::Codec;
 use crate::format::ReadPlan;
 use crate::format::delimited::Layout;
-use crate::format::read::{Piece, Splitter};
+use crate::format::read::{Splitter, Yield};
 use crate::store::source::Source;
 use crate::{Error, Result, SqlState, codec};
 
@@ -49,7 +49,7 @@ pub fn open(plan: &Arc<ReadPlan>, mut source: Source) -> Result<Box<dyn Splitter
 }
 
 impl Splitter for Reader {
-    fn next_piece(&mut self) -> Result<Option<Piece>> {
+    fn advance(&mut self) -> Result<Option<Yield>> {
         let Some(header) = self.header else {
             return Ok(None);
         };
@@ -68,7 +68,7 @@ impl Splitter for Reader {
             self.records_before + 1,
         );
         self.records_before += count as u64;
-        Ok(Some(Piece::Part(Box::new(part))))
+        Ok(Some(Yield::Part(Box::new(part))))
     }
 }
 

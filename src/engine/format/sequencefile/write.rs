@@ -7,9 +7,9 @@ use super::wire::{write_counted, write_int, write_vint};
 use crate::Result;
 use crate::codec::Compressor;
 use crate::definition::Codec;
-use crate::format::write::{
-    DelimitedRow, FileText, ObjectWriter, Piece, Verbatim, WritePlan, Writer, record_too_large,
-};
+use crate::format::delimited::DelimitedRow;
+use crate::format::text::write::FileText;
+use crate::format::write::{ObjectWriter, Piece, Verbatim, WritePlan, Writer, record_too_large};
 use crate::value::output::Rows;
 
 /// A `BytesWritable` of no bytes.

@@ -14,6 +14,7 @@ mod missing_eol;
 mod origin;
 mod transcode;
 mod unconverted;
+pub(super) mod write;
 
 pub use chunks::{Chunks, decompressed};
 pub use decoding::Decoding;

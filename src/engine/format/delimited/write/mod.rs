@@ -1,16 +1,17 @@
 //! CSV and TEXT rows: `COPY TO`'s bytes, and more protection only where those would not read back.
 
+mod older;
+mod separators;
+
 use std::sync::Arc;
 
-use super::WritePlan;
-use super::lines::LineFormat;
-use super::refusal::Refusal;
-use super::sample::Sample;
-use super::separators::Separators;
 use crate::definition::{Column, Format};
+use crate::format::text::write::{LineFormat, LineWriter, OlderRecords, Refusal};
+use crate::format::write::{WritePlan, Writer};
 use crate::value::charset::Charsets;
 use crate::value::output::{Rows, Value};
 use crate::{Error, Result, SqlState};
+use separators::Separators;
 
 /// Everything that printing a number, date, boolean or UUID can give.
 const PLAIN_VALUE_BYTES: &[u8] = b"0123456789abcdef+-.: tNIinyBC";
@@ -61,6 +62,10 @@ pub struct DelimitedRow {
     verifies: bool,
     is_csv: bool,
     charsets: Arc<dyn Charsets>,
+}
+
+pub fn writer(plan: &WritePlan) -> Result<Arc<dyn Writer>> {
+    LineWriter::shared(plan, DelimitedRow::new(plan)?)
 }
 
 impl DelimitedRow {
@@ -373,8 +378,8 @@ impl LineFormat for DelimitedRow {
         )
     }
 
-    fn check_older(&self, older: &Sample) -> Result<()> {
-        older.check_fields()
+    fn check_older(&self, older: &OlderRecords) -> Result<()> {
+        older::check_fields(older)
     }
 
     fn write_header(

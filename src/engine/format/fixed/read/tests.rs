@@ -63,7 +63,7 @@ fn widths_count_utf16_units_even_if_the_mark_arrives_in_halves() {
             .step_by(step)
             .map(|start| start..start + step);
         let source = Source::in_memory(object.clone(), content.clone(), pieces, &lease);
-        let Some(Piece::Part(mut part)) = open(&plan, source).unwrap().next_piece().unwrap() else {
+        let Some(Yield::Part(mut part)) = open(&plan, source).unwrap().advance().unwrap() else {
             panic!("there is no row");
         };
         let batch = part.next_batch().unwrap().unwrap();

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::WritePlan;
 use crate::definition::{Encoding, FileEncoding};
+use crate::format::write::WritePlan;
 use crate::value::charset::{Charsets, MAX_CHAR_BYTES};
 use crate::{Error, Result, SqlState};
 

@@ -3,9 +3,9 @@
 use memchr::memmem;
 
 use super::file_text::{BYTE_ORDER_MARKS, FileText};
-use super::sample::{Sample, unlike};
-use super::{Edges, WritePlan};
+use super::older_records::{OlderRecords, unlike};
 use crate::definition::{FileEncoding, Format};
+use crate::format::write::{Edges, WritePlan};
 use crate::{Error, Result};
 
 fn not_text() -> Error {
@@ -56,9 +56,9 @@ impl<'a> OlderText<'a> {
         Ok(older)
     }
 
-    pub fn sample(&self) -> Result<Sample<'a>> {
+    pub fn records(&self) -> Result<OlderRecords<'a>> {
         let is_whole = self.edges.first.len() < Edges::FIRST_BYTES;
-        Ok(Sample {
+        Ok(OlderRecords {
             plan: self.plan,
             text: (self.file_text.read(self.start, is_whole)).ok_or_else(not_text)?,
             is_whole,

@@ -7,29 +7,13 @@
 //!
 //! A piece does not know which object it will join: the pipeline decides that from its size.
 
-mod delimited;
-mod file_text;
-mod fixed;
-mod json;
-mod lines;
-mod older;
-mod refusal;
-mod sample;
-mod separators;
-
 use std::any::Any;
 use std::sync::Arc;
-
-pub use delimited::DelimitedRow;
-pub use file_text::FileText;
 
 use crate::definition::{Codec, Column, Format, TableDefinition};
 use crate::value::charset::Charsets;
 use crate::value::output::Rows;
 use crate::{Error, Result, SqlState, codec};
-use fixed::FixedRow;
-use json::JsonRow;
-use lines::LineWriter;
 
 /// What a writer is made from.
 #[derive(Clone)]
@@ -170,9 +154,9 @@ pub fn writer(plan: &WritePlan) -> Result<Arc<dyn Writer>> {
             SqlState::INVALID_TABLE_DEFINITION,
             "cannot write a table that has no column in its files",
         )),
-        Format::Text | Format::Csv => LineWriter::shared(plan, DelimitedRow::new(plan)?),
-        Format::Fixed => LineWriter::shared(plan, FixedRow::new(plan)?),
-        Format::Json => LineWriter::shared(plan, JsonRow::new(plan)?),
+        Format::Text | Format::Csv => super::delimited::writer(plan),
+        Format::Fixed => super::fixed::writer(plan),
+        Format::Json => super::json::writer(plan),
         Format::Parquet => super::parquet::writer(plan),
         Format::Orc => super::orc::writer(plan),
         Format::SequenceFile => super::sequencefile::writer(plan),

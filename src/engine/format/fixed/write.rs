@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use super::WritePlan;
-use super::file_text::FileText;
-use super::lines::LineFormat;
-use super::refusal::{Refusal, value_context};
-use super::sample::{Sample, unlike};
+use super::read::trim_blanks;
 use crate::definition::{Column, ColumnType, FileEncoding, Position, WidthUnit};
-use crate::format::fixed::trim_blanks;
+use crate::format::text::write::{
+    FileText, LineFormat, LineWriter, OlderRecords, Refusal, unlike, value_context,
+};
+use crate::format::write::{WritePlan, Writer};
 use crate::value::charset::Charsets;
 use crate::value::output::{Rows, Value};
 use crate::{Error, Result, SqlState};
@@ -34,7 +33,7 @@ struct Field {
     position: Position,
 }
 
-pub struct FixedRow {
+struct FixedRow {
     /// From left to right.
     fields: Vec<Field>,
     unit: WidthUnit,
@@ -47,8 +46,12 @@ pub struct FixedRow {
     charsets: Arc<dyn Charsets>,
 }
 
+pub fn writer(plan: &WritePlan) -> Result<Arc<dyn Writer>> {
+    LineWriter::shared(plan, FixedRow::new(plan)?)
+}
+
 impl FixedRow {
-    pub fn new(plan: &WritePlan) -> Result<Self> {
+    fn new(plan: &WritePlan) -> Result<Self> {
         let invalid = |message| Error::new(SqlState::INVALID_TABLE_DEFINITION, message);
         let mut fields = Vec::new();
         for (number, (index, column)) in plan.file_columns().enumerate() {
@@ -208,7 +211,7 @@ impl LineFormat for FixedRow {
         self.write_line(|field| rows.value(row, field.index), true, out)
     }
 
-    fn check_older(&self, older: &Sample) -> Result<()> {
+    fn check_older(&self, older: &OlderRecords) -> Result<()> {
         let last_start = self.fields.last().map_or(0, |last| last.position.offset);
         let (lines, frame) = (older.lines()?, self.frame_bytes());
         for &(number, line) in &lines {

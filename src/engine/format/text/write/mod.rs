@@ -1,17 +1,23 @@
 //! What the formats with one row a line share: pieces, encoding, compression, mark and header.
 
+mod file_text;
+mod older;
+mod older_records;
+mod refusal;
+
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::file_text::{BYTE_ORDER_MARKS, FileText};
-use super::older::OlderText;
-use super::refusal::value_context;
-use super::sample::Sample;
-use super::{Edges, ObjectWriter, Piece, WritePlan, Writer, record_too_large};
 use crate::codec::{self, Block, Compressor, DETECT_BYTES, Joiner};
 use crate::definition::{Codec, Column, Header};
+use crate::format::write::{Edges, ObjectWriter, Piece, WritePlan, Writer, record_too_large};
 use crate::value::output::{Rows, Value};
 use crate::{Error, Result, SqlState};
+use file_text::BYTE_ORDER_MARKS;
+pub use file_text::FileText;
+use older::OlderText;
+pub use older_records::{OlderRecords, unlike};
+pub use refusal::{Refusal, value_context};
 
 /// Lines are written in the database's encoding, without their end. With `disguise_start`, a
 /// format that can do so spells the first byte differently.
@@ -28,7 +34,7 @@ pub trait LineFormat: Send + Sync + 'static {
     fn frame_bytes(&self) -> usize;
 
     /// Refuses an object whose records are not like this format's.
-    fn check_older(&self, older: &Sample) -> Result<()>;
+    fn check_older(&self, older: &OlderRecords) -> Result<()>;
 
     /// Formats that take no header leave this as it is.
     fn write_header(
@@ -247,7 +253,7 @@ impl<F: LineFormat> Writer for LineWriter<F> {
 
     fn resume(&self, older: &Edges, out: &mut Vec<u8>) -> Result<Box<dyn ObjectWriter>> {
         let older = OlderText::new(older, &self.plan, &self.file_text, &self.eol)?;
-        self.format.check_older(&older.sample()?)?;
+        self.format.check_older(&older.records()?)?;
         let mut first = older.missing_eol()?;
         if older.has_no_record()? {
             let mark = self.file_text.mark().unwrap_or_default();

@@ -1,6 +1,6 @@
 //! The delimiter and line end of CSV and TEXT, and where a scan would find them.
 
-use super::WritePlan;
+use crate::format::write::WritePlan;
 use crate::{Error, Result, SqlState};
 
 /// In the database's encoding, since a scan converts before it splits.

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use super::WritePlan;
-use super::lines::LineFormat;
-use super::refusal::Refusal;
-use super::sample::Sample;
+use super::read::check_depth;
 use crate::Result;
+use crate::definition::Binding;
 use crate::definition::{Column, ColumnType};
-use crate::format::json::check_depth;
+use crate::format::text::write::{LineFormat, LineWriter, OlderRecords, Refusal, unlike};
+use crate::format::write::{WritePlan, Writer};
 use crate::value::charset::Charsets;
 use crate::value::output::literal::{Element, array_elements, record_fields};
 use crate::value::output::{Rows, Value};
@@ -138,13 +137,17 @@ struct Member {
     shape: Shape,
 }
 
-pub struct JsonRow {
+struct JsonRow {
     members: Vec<Member>,
     charsets: Arc<dyn Charsets>,
 }
 
+pub fn writer(plan: &WritePlan) -> Result<Arc<dyn Writer>> {
+    LineWriter::shared(plan, JsonRow::new(plan)?)
+}
+
 impl JsonRow {
-    pub fn new(plan: &WritePlan) -> Result<Self> {
+    fn new(plan: &WritePlan) -> Result<Self> {
         let member = |(index, column): (usize, &Column)| {
             Ok(Member {
                 index,
@@ -165,8 +168,26 @@ impl LineFormat for JsonRow {
         self.members.iter().map(|member| member.key.len()).sum()
     }
 
-    fn check_older(&self, older: &Sample) -> Result<()> {
-        older.check_json()
+    /// JSON's fields go by name, so they may differ, as long as a scan would find a column in them.
+    fn check_older(&self, older: &OlderRecords) -> Result<()> {
+        if older.text.trim_ascii_start().starts_with(b"[") {
+            return Err(unlike("that holds a JSON array")
+                .with_hint("Export its rows again, which writes them as JSON Lines."));
+        }
+        let keys = match older.first_json_keys() {
+            None => return Ok(()),
+            Some(Err(error)) if error.is_eof() && !older.is_whole => return Ok(()),
+            Some(keys) => keys.map_err(|_| {
+                unlike("that does not hold JSON Lines")
+                    .with_hint("Check the options file_name and format.")
+            })?,
+        };
+        let bindings = older.matcher().bind(keys.keys().map(String::as_str));
+        if !keys.is_empty() && bindings.iter().all(|one| *one == Binding::Missing) {
+            return Err(unlike("with other fields")
+                .with_detail("Its first record has none of the table's columns."));
+        }
+        Ok(())
     }
 
     fn write_row(&self, rows: &Rows, row: usize, _: bool, out: &mut Vec<u8>) -> Result<()> {
