@@ -39,6 +39,7 @@ impl SqlState {
     pub const UNDEFINED_FUNCTION: Self = Self(*b"42883");
     pub const INVALID_TABLE_DEFINITION: Self = Self(*b"42P16");
     pub const INSUFFICIENT_RESOURCES: Self = Self(*b"53000");
+    pub const OUT_OF_MEMORY: Self = Self(*b"53200");
     pub const PROGRAM_LIMIT_EXCEEDED: Self = Self(*b"54000");
     pub const OBJECT_NOT_IN_PREREQUISITE_STATE: Self = Self(*b"55000");
     pub const QUERY_CANCELED: Self = Self(*b"57014");
@@ -91,6 +92,13 @@ impl Error {
     /// The object's bytes are not what its format or codec prescribes.
     pub fn bad_file(message: impl Into<String>) -> Self {
         Self::new(SqlState::BAD_COPY_FILE_FORMAT, message)
+    }
+
+    /// The system has refused memory or a thread.
+    pub fn out_of_memory() -> Self {
+        Self::new(SqlState::OUT_OF_MEMORY, "out of memory").with_hint(
+            "Lower bucket_fdw.max_memory or bucket_fdw.max_threads, or raise the system's limits for the process.",
+        )
     }
 
     pub fn null_in(column: &str) -> Self {

@@ -11,6 +11,7 @@ pub mod error;
 pub mod export;
 pub mod files;
 pub mod format;
+pub mod memory;
 pub mod pool;
 pub mod scan;
 pub mod store;

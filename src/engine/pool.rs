@@ -1,12 +1,16 @@
 //! The backend's helper threads: started on demand, capped, and gone when idle.
 
 use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
-use crate::{Error, Result, SqlState, threads};
+use crate::{Error, Result, SqlState, memory, threads};
 
 /// Long enough that a run of statements reuses its threads.
 const IDLE_LIFETIME: Duration = Duration::from_secs(2);
@@ -28,6 +32,50 @@ static POOL: Mutex<Pool> = Mutex::new(Pool {
 });
 static JOB_QUEUED: Condvar = Condvar::new();
 
+static ASIDE: AtomicUsize = AtomicUsize::new(0);
+
+/// While a thread holds this it waits for memory, and another may take its place.
+pub(crate) struct Aside(());
+
+impl Aside {
+    /// Takes no lock, so that the allocator can call it.
+    pub fn new() -> Self {
+        ASIDE.fetch_add(1, Ordering::Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for Aside {
+    fn drop(&mut self) {
+        ASIDE.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+impl Pool {
+    fn active(&self) -> usize {
+        self.threads.saturating_sub(ASIDE.load(Ordering::Relaxed))
+    }
+
+    /// Starts a thread if `jobs` would otherwise wait. Fails only if there is none to run them.
+    fn staff(&mut self, jobs: usize) -> Result<()> {
+        if jobs > self.idle && self.active() < self.max_threads {
+            match threads::spawn("bucket_fdw", work) {
+                Ok(()) => self.threads += 1,
+                Err(error) if self.active() == 0 => return Err(error),
+                Err(_) => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Sees to it that the queued jobs have a thread, after one has stepped [`Aside`].
+pub(crate) fn staff() -> Result<()> {
+    let mut pool = POOL.lock();
+    let jobs = pool.jobs.len();
+    pool.staff(jobs)
+}
+
 pub fn set_max_threads(count: usize) {
     POOL.lock().max_threads = count.max(1);
 }
@@ -39,13 +87,8 @@ pub fn max_threads() -> usize {
 /// Queues a job. It must never wait for another job, as there may be only one thread.
 pub fn spawn(job: impl FnOnce() + Send + 'static) -> Result<()> {
     let mut pool = POOL.lock();
-    if pool.jobs.len() >= pool.idle && pool.threads < pool.max_threads {
-        match threads::spawn("bucket_fdw", work) {
-            Ok(()) => pool.threads += 1,
-            Err(error) if pool.threads == 0 => return Err(error),
-            Err(_) => {}
-        }
-    }
+    let jobs = pool.jobs.len() + 1;
+    pool.staff(jobs)?;
     pool.jobs.push_back(Box::new(job));
     JOB_QUEUED.notify_one();
     Ok(())
@@ -57,24 +100,32 @@ where
     T: Send + 'static,
     F: FnOnce() -> Result<T> + Send + 'static,
 {
-    let (sender, receiver) = oneshot::channel();
+    let (sender, mut receiver) = oneshot::channel();
+    let watched = Arc::new(memory::Job::default());
+    let running = watched.clone();
     let queued = spawn(move || {
         if !sender.is_closed() {
-            let _ = sender.send(threads::catch_bug(job));
+            let _ = sender.send(running.run(job));
         }
     });
     async move {
         queued?;
         let lost = |_| Error::new(SqlState::INTERNAL_ERROR, "a helper thread lost its job");
-        receiver.await.map_err(lost)?
+        let outcome = poll_fn(|cx| {
+            watched.watch(cx.waker());
+            watched.check()?;
+            Pin::new(&mut receiver).poll(cx).map_err(lost)
+        });
+        outcome.await?
     }
 }
 
 fn work() {
     let mut pool = POOL.lock();
-    while pool.threads <= pool.max_threads {
+    while pool.active() <= pool.max_threads {
         if let Some(job) = pool.jobs.pop_front() {
             MutexGuard::unlocked(&mut pool, || {
+                memory::start_reusing();
                 let _ = threads::catch_bug(|| {
                     job();
                     Ok(())
@@ -92,4 +143,8 @@ fn work() {
     pool.threads -= 1;
     // A thread that leaves over a lowered cap may have been woken for a job.
     JOB_QUEUED.notify_one();
+    if pool.active() == 0 {
+        drop(pool);
+        memory::give_back();
+    }
 }

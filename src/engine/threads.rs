@@ -8,7 +8,7 @@ use std::sync::{Arc, Once};
 use std::task::{Context, Poll, Wake, Waker};
 use std::{ptr, thread};
 
-use crate::{Error, Result, SqlState};
+use crate::{Error, Result, SqlState, memory};
 
 /// Room for the nesting that the readers allow; untouched pages cost nothing.
 const STACK_BYTES: usize = 16 << 20;
@@ -16,6 +16,8 @@ const STACK_BYTES: usize = 16 << 20;
 /// Starts a detached thread with every signal blocked, as are the threads that it starts in turn.
 /// PostgreSQL's handlers must run on the backend's own thread.
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<()> {
+    // The C library ends the process if a new thread gets a stack, and then nothing else.
+    memory::check(STACK_BYTES).map_err(|_| not_started(&"no memory for its stack"))?;
     let builder = thread::Builder::new()
         .name(name.to_owned())
         .stack_size(STACK_BYTES);
@@ -29,12 +31,11 @@ pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<()> {
     let started = builder.spawn(body);
     // SAFETY: the call above stored the former mask in `before`.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
-    started.map(drop).map_err(|error| {
-        Error::new(
-            SqlState::INSUFFICIENT_RESOURCES,
-            format!("could not start a helper thread: {error}"),
-        )
-    })
+    started.map(drop).map_err(|error| not_started(&error))
+}
+
+fn not_started(why: &dyn std::fmt::Display) -> Error {
+    Error::out_of_memory().with_detail(format!("Could not start a helper thread: {why}."))
 }
 
 struct Unpark(thread::Thread);
@@ -72,11 +73,16 @@ pub fn catch_bug<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
         let text = (payload.downcast_ref::<String>().map(String::as_str))
             .or_else(|| payload.downcast_ref::<&str>().copied())
             .unwrap_or("unknown cause");
-        Err(Error::new(
-            SqlState::INTERNAL_ERROR,
-            format!("a bucket_fdw helper thread failed: {text}"),
-        ))
+        Err(panicked(format!(
+            "a bucket_fdw helper thread failed: {text}"
+        )))
     })
+}
+
+/// Libraries also panic when they are refused a thread, or memory by `malloc`.
+pub fn panicked(message: String) -> Error {
+    let shortage = memory::check(STACK_BYTES).err();
+    shortage.unwrap_or_else(|| Error::new(SqlState::INTERNAL_ERROR, message))
 }
 
 /// Runs a library that panics on damaged input. Returns `None` if it did, and logs nothing.

@@ -1,14 +1,15 @@
 //! A sequence of records that stays in memory while it is small, and then moves to a file.
 
-use std::fs::{self, File};
+use std::fs::{self, OpenOptions};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use bucket_engine::memory::{self, Reservation};
 use bucket_engine::{Error, SqlState};
 
-use crate::pg::runtime::error::raise;
-use crate::pg::runtime::files;
+use crate::pg::runtime::error::{OrRaise, raise};
+use crate::pg::runtime::files::{self, File};
 
 const MEMORY_BYTES: usize = 1 << 20;
 const WINDOW_BYTES: usize = 64 << 10;
@@ -17,10 +18,13 @@ const LENGTH_BYTES: usize = size_of::<u64>();
 /// Records are added at the end, and read through any number of [`Cursor`]s.
 #[derive(Default)]
 pub struct Spool {
-    file: Option<(File, PathBuf)>,
+    path: Option<PathBuf>,
+    /// Only a file that another process may remove stays open: a query can have thousands of spools.
+    held: Option<File>,
     /// How many bytes are in the file. `tail` follows them, and no record lies in both.
     written: u64,
     tail: Vec<u8>,
+    memory: Reservation,
 }
 
 #[derive(Default)]
@@ -33,20 +37,32 @@ pub struct Cursor {
 impl Spool {
     /// Takes over the file that another process has [`Self::share`]d.
     pub fn adopt(path: &Path) -> Self {
-        let file = File::options().read(true).write(true).open(path);
-        let opened = file.and_then(|file| Ok((file.metadata()?.len(), file)));
-        let (written, file) = checked("open", path, opened);
+        let file = open(path);
+        let written = checked("stat", path, file.metadata()).len();
         checked("remove", path, fs::remove_file(path));
-        Self {
-            file: Some((file, path.to_owned())),
-            written,
-            tail: Vec::new(),
-        }
+        let mut spool = Self::default();
+        (spool.path, spool.held, spool.written) = (Some(path.to_owned()), Some(file), written);
+        spool
     }
 
     /// Writes everything to the file, for another process.
     pub fn share(&mut self) -> &Path {
-        let (file, path) = self.file.get_or_insert_with(create);
+        self.spill();
+        let path = self.path.as_deref().expect("it has been spilled");
+        self.held.get_or_insert_with(|| open(path));
+        path
+    }
+
+    fn use_file<T>(&self, verb: &str, work: impl FnOnce(&File) -> io::Result<T>) -> T {
+        let path = self.path.as_deref().expect("it has been spilled");
+        match &self.held {
+            Some(file) => checked(verb, path, work(file)),
+            None => checked(verb, path, work(&open(path))),
+        }
+    }
+
+    fn spill(&mut self) {
+        self.path.get_or_insert_with(create);
         let size = self.written + self.tail.len() as u64;
         if let Some(limit) = files::temporary_limit().filter(|&limit| size > limit) {
             let message = format!(
@@ -55,30 +71,33 @@ impl Spool {
             );
             raise(Error::new(SqlState(*b"53400"), message));
         }
-        checked("write", path, file.write_all_at(&self.tail, self.written));
-        self.written = size;
-        self.tail.clear();
-        self.tail.shrink_to(2 * MEMORY_BYTES);
-        path
+        self.use_file("write", |file| file.write_all_at(&self.tail, self.written));
+        (self.written, self.tail) = (size, Vec::new());
+        self.memory.resize(0);
     }
 
     /// Empties an adopted file, which tells the process that shared it that all is done.
     pub fn acknowledge(self) {
-        if let Some((file, path)) = &self.file {
-            checked("truncate", path, file.set_len(0));
-        }
+        self.use_file("truncate", |file| file.set_len(0));
     }
 
     pub fn is_acknowledged(&self) -> bool {
-        (self.file.as_ref())
-            .is_some_and(|(file, path)| checked("stat", path, file.metadata()).len() == 0)
+        self.held.is_some() && self.use_file("stat", |file| file.metadata()).len() == 0
     }
 
     pub fn push(&mut self, record: &[u8]) {
+        let size = self.tail.len() + LENGTH_BYTES + record.len();
+        let mut fits = size < MEMORY_BYTES;
+        if size > self.tail.capacity() {
+            let capacity = size.max(2 * self.tail.len());
+            memory::check(capacity).or_raise();
+            self.tail.reserve_exact(capacity - self.tail.len());
+            fits &= self.memory.try_resize(capacity) || size < WINDOW_BYTES;
+        }
         self.tail.extend((record.len() as u64).to_ne_bytes());
         self.tail.extend(record);
-        if self.tail.len() >= MEMORY_BYTES {
-            self.share();
+        if !fits {
+            self.spill();
         }
     }
 
@@ -89,7 +108,9 @@ impl Spool {
         }
         let mut length = [0; LENGTH_BYTES];
         self.read(cursor, &mut length);
-        let mut record = vec![0; u64::from_ne_bytes(length) as usize];
+        let length = u64::from_ne_bytes(length) as usize;
+        memory::check(length).or_raise();
+        let mut record = vec![0; length];
         self.read(cursor, &mut record);
         Some(record)
     }
@@ -97,19 +118,21 @@ impl Spool {
     fn read(&self, cursor: &mut Cursor, bytes: &mut [u8]) {
         let offset = cursor.offset;
         cursor.offset += bytes.len() as u64;
-        let Some((file, path)) = self.file.as_ref().filter(|_| offset < self.written) else {
+        if offset >= self.written {
             return bytes
                 .copy_from_slice(&self.tail[(offset - self.written) as usize..][..bytes.len()]);
-        };
+        }
         if bytes.len() > WINDOW_BYTES {
-            return checked("read", path, file.read_exact_at(bytes, offset));
+            return self.use_file("read", |file| file.read_exact_at(bytes, offset));
         }
         if cursor.offset > cursor.window_offset + cursor.window.len() as u64 {
             cursor
                 .window
                 .resize(WINDOW_BYTES.min((self.written - offset) as usize), 0);
             cursor.window_offset = offset;
-            checked("read", path, file.read_exact_at(&mut cursor.window, offset));
+            self.use_file("read", |file| {
+                file.read_exact_at(&mut cursor.window, offset)
+            });
         }
         bytes.copy_from_slice(
             &cursor.window[(offset - cursor.window_offset) as usize..][..bytes.len()],
@@ -119,25 +142,32 @@ impl Spool {
 
 impl Drop for Spool {
     fn drop(&mut self) {
-        if let Some((_, path)) = &self.file {
+        if let Some(path) = &self.path {
             // It is gone already if it was adopted.
             let _ = fs::remove_file(path);
         }
     }
 }
 
-fn create() -> (File, PathBuf) {
+fn create() -> PathBuf {
     let path = files::temporary_path();
     let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-    let file = folder.and_then(|()| {
-        File::options()
-            .read(true)
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .open(&path)
-    });
-    (checked("create", &path, file), path)
+    let mut options = OpenOptions::new();
+    options.write(true).create(true).truncate(true);
+    checked(
+        "create",
+        &path,
+        folder.and_then(|()| File::open(&options, &path)),
+    );
+    path
+}
+
+fn open(path: &Path) -> File {
+    checked(
+        "open",
+        path,
+        File::open(OpenOptions::new().read(true).write(true), path),
+    )
 }
 
 /// Raises an error that names the file if `outcome` is one.

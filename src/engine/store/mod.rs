@@ -12,6 +12,7 @@ mod account;
 mod arrival;
 mod bucket;
 mod chunk;
+pub mod descriptors;
 #[cfg(test)]
 pub mod memory;
 mod object;
@@ -50,7 +51,8 @@ fn open(account: &Account, reference: &BucketRef) -> Result<Arc<dyn Store>> {
 }
 
 /// One bucket, container or host. Its futures run on the network thread, so they must not block or
-/// compute for long, and may be dropped at any point. It retries what is worth retrying.
+/// compute for long, and may be dropped at any point. It retries what is worth retrying, and takes
+/// from [`descriptors`] before it opens a socket or a file.
 #[async_trait]
 pub trait Store: Debug + Send + Sync {
     /// What `meta 'bucket'` shows.

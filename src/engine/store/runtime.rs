@@ -58,7 +58,7 @@ impl<T> Drop for Task<T> {
 
 fn lost<T>(error: JoinError) -> Result<T> {
     let message = format!("the bucket_fdw network thread failed: {error}");
-    Err(Error::new(SqlState::INTERNAL_ERROR, message))
+    Err(threads::panicked(message))
 }
 
 fn handle() -> Result<Handle> {

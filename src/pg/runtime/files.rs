@@ -1,10 +1,39 @@
 //! Where files belong. Paths are relative to the data directory, every backend's own.
 
 use std::ffi::CStr;
-use std::path::PathBuf;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::{fs, io};
 
 use pgrx::pg_sys::{self, Oid};
+
+use super::descriptors;
+
+/// An open file for which PostgreSQL has closed one of its own, if it had to.
+pub struct File(fs::File);
+
+impl File {
+    pub fn open(options: &fs::OpenOptions, path: &Path) -> io::Result<Self> {
+        // SAFETY: each is released once, here or when the file is dropped.
+        unsafe { pg_sys::ReserveExternalFD() };
+        (options.open(path).map(Self)).inspect_err(|_| descriptors::release())
+    }
+}
+
+impl Deref for File {
+    type Target = fs::File;
+
+    fn deref(&self) -> &fs::File {
+        &self.0
+    }
+}
+
+impl Drop for File {
+    fn drop(&mut self) {
+        descriptors::release();
+    }
+}
 
 /// A new name in one of `temp_tablespaces`, of the form that PostgreSQL removes at a restart.
 pub fn temporary_path() -> PathBuf {

@@ -2,12 +2,33 @@
 
 use std::ffi::c_void;
 
-use pgrx::pg_sys;
+use bucket_engine::memory::Allocator;
+use pgrx::pg_sys::{self, errcodes::PgSqlErrorCode};
+
+/// For this library's Rust code alone.
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
 
 unsafe extern "C-unwind" {
     // Neither throws, so they need no guard.
     fn MemoryContextReset(context: pg_sys::MemoryContext);
     fn MemoryContextDelete(context: pg_sys::MemoryContext);
+    fn ThrowErrorData(error: *mut pg_sys::ErrorData);
+}
+
+/// The last resort when the backend's own thread is refused an allocation, out of which nothing
+/// can unwind. Unlike an abort, it leaves the other sessions alone.
+pub(super) fn end_session() -> ! {
+    let mut error = pg_sys::ErrorData {
+        elevel: pg_sys::FATAL as i32,
+        filename: c"bucket_fdw".as_ptr(),
+        sqlerrcode: PgSqlErrorCode::ERRCODE_OUT_OF_MEMORY as i32,
+        message: c"out of memory".as_ptr().cast_mut(),
+        ..Default::default()
+    };
+    // SAFETY: the texts are only read, and a FATAL error exits without a jump.
+    unsafe { ThrowErrorData(&raw mut error) };
+    unreachable!("a FATAL error does not return")
 }
 
 /// A memory context that Rust owns: no abort frees it, only its destructor.

@@ -4,6 +4,7 @@ pub(super) mod charsets;
 pub mod clock;
 pub mod commit;
 pub mod datum;
+mod descriptors;
 pub mod error;
 pub mod files;
 pub mod memory;

@@ -1,6 +1,7 @@
 //! The `bucket_fdw.*` settings, defined when the library is loaded.
 
-use bucket_engine::pool;
+use bucket_engine::store::descriptors;
+use bucket_engine::{memory, pool};
 use pgrx::{GucContext, GucFlags, GucRegistry, GucSetting, pg_sys};
 
 use super::error::boundary;
@@ -9,6 +10,7 @@ use super::error::boundary;
 const MOST_AUTOMATIC_THREADS: usize = 8;
 
 static MAX_THREADS: GucSetting<i32> = GucSetting::<i32>::new(0);
+static MAX_MEMORY_KILOBYTES: GucSetting<i32> = GucSetting::<i32>::new(256 << 10);
 static MAX_RECORD_KILOBYTES: GucSetting<i32> = GucSetting::<i32>::new(64 << 10);
 static REJECT_PERCENT_THRESHOLD: GucSetting<i32> = GucSetting::<i32>::new(300);
 static INITIAL_BAD_ROW_LIMIT: GucSetting<i32> = GucSetting::<i32>::new(1000);
@@ -20,8 +22,23 @@ extern "C-unwind" fn _PG_init() {
 }
 
 fn define() {
-    // SAFETY: the hook neither throws nor starts a thread.
+    memory::on_exhaustion(super::memory::end_session);
+    descriptors::ration();
+    // SAFETY: the hooks neither throw nor start a thread.
     unsafe {
+        GucRegistry::define_int_guc_with_hooks(
+            c"bucket_fdw.max_memory",
+            c"Sets the memory that all of a backend's scans and exports share.",
+            c"Near it they go slower. A record or page that needs more is taken alone.",
+            &MAX_MEMORY_KILOBYTES,
+            16 << 10,
+            i32::MAX,
+            GucContext::Suset,
+            GucFlags::UNIT_KB,
+            None,
+            Some(assign_max_memory),
+            None,
+        );
         GucRegistry::define_int_guc_with_hooks(
             c"bucket_fdw.max_threads",
             c"Sets the most threads that decode and encode objects for one backend.",
@@ -68,6 +85,10 @@ fn define() {
     );
     // SAFETY: the prefix is a C string.
     unsafe { pg_sys::MarkGUCPrefixReserved(c"bucket_fdw".as_ptr()) };
+}
+
+extern "C-unwind" fn assign_max_memory(kilobytes: i32, _extra: *mut std::ffi::c_void) {
+    memory::set_limit((kilobytes as usize).saturating_mul(1 << 10));
 }
 
 extern "C-unwind" fn assign_max_threads(value: i32, _extra: *mut std::ffi::c_void) {

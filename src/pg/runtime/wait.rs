@@ -5,10 +5,11 @@ use std::task::{Context, Poll, Waker};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use bucket_engine::threads;
+use bucket_engine::{memory, threads};
 use pgrx::pg_sys;
 
-use super::error::guard;
+use super::descriptors;
+use super::error::{OrRaise, guard};
 use crate::pg::compat;
 
 unsafe extern "C-unwind" {
@@ -39,10 +40,12 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     let mut future = pin!(future);
     loop {
         check_for_interrupts();
-        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
-            Poll::Ready(value) => return value,
-            Poll::Pending => park(compat::storage_wait_event()),
+        descriptors::settle(&waker);
+        if let Poll::Ready(value) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            return value;
         }
+        memory::check_helpers().or_raise();
+        park(compat::storage_wait_event());
     }
 }
 

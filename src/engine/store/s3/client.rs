@@ -1,24 +1,22 @@
-//! The HTTP clients that a backend keeps, each with its pool of connections.
+//! HTTP connections, each of which is counted among the backend's descriptors.
 //!
 //! A connection carries no identity, as every request is signed by itself, so servers and user
-//! mappings that trust the same authorities share a client.
+//! mappings that trust the same authorities share them.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
-use std::time::Duration;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{Client, redirect};
+use reqwest::redirect;
 
 use super::failure::root_cause;
 use super::tls::{self, Certificates};
+use crate::store::descriptors::Connection;
 use crate::{Error, Result, SqlState};
 
 const MAX_CLIENTS: usize = 8;
-const MAX_IDLE_CONNECTIONS_PER_HOST: usize = 64;
-/// Below the 20 seconds after which S3 closes an idle connection.
-const IDLE_CONNECTION_LIFETIME: Duration = Duration::from_secs(15);
 const MAX_CA_FILE_BYTES: u64 = 16 << 20;
 
 #[derive(PartialEq)]
@@ -27,6 +25,65 @@ enum Trust {
     Nobody,
     /// The system's authorities, and these.
     SystemAnd(Certificates),
+}
+
+/// How connections are made. Only clones are equal.
+#[derive(Clone, Debug)]
+pub(super) struct Client(Arc<Option<rustls::ClientConfig>>);
+
+impl PartialEq for Client {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// One connection. The library cannot tell what its pool has open, so each has a pool of its own.
+pub(super) struct Line(Connection<(Client, String), reqwest::Client>);
+
+impl Client {
+    /// Waits for a free descriptor, and connects only at the first request.
+    pub async fn line(&self, authority: &str) -> Result<Line> {
+        let mut connection = Connection::to((self.clone(), authority.to_owned())).await?;
+        match connection.open {
+            // The library may have yet to see that its last request has ended.
+            Some(_) => tokio::task::yield_now().await,
+            None => connection.open = Some(self.build().map_err(|error| no_tls(&error))?),
+        }
+        Ok(Line(connection))
+    }
+
+    fn build(&self) -> reqwest::Result<reqwest::Client> {
+        let builder = reqwest::Client::builder()
+            .user_agent(concat!("bucket_fdw/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirect::Policy::none())
+            .no_proxy()
+            .no_gzip()
+            .http1_only()
+            .dns_resolver(Resolver)
+            .pool_max_idle_per_host(1)
+            .pool_idle_timeout(None);
+        match &*self.0 {
+            None => builder.tls_certs_only([]).build(),
+            Some(config) => builder.tls_backend_preconfigured(config.clone()).build(),
+        }
+    }
+}
+
+impl Line {
+    /// For one request, to the line's own host. The line must outlive the reply.
+    pub fn client(&self) -> &reqwest::Client {
+        self.0.open.as_ref().expect("a line has its client")
+    }
+
+    /// Once the reply has been read to its end, leaves the connection to the next request.
+    pub fn keep(self) {
+        self.0.keep();
+    }
+}
+
+fn no_tls(error: &(dyn std::error::Error + 'static)) -> Error {
+    let message = format!("could not set up TLS: {}", root_cause(error));
+    Error::new(SqlState::CONNECTION_FAILURE, message)
 }
 
 /// `ca_file` is read each time, so that a session sees a renewed one.
@@ -40,10 +97,9 @@ pub(super) fn client(https: bool, ca_file: Option<&Path>) -> Result<Client> {
     let mut clients = CLIENTS.lock();
     let client = match clients.iter().position(|(known, _)| *known == trust) {
         Some(index) => clients.remove(index).1,
-        None => build(&trust).map_err(|error| {
-            let message = format!("could not set up TLS: {}", root_cause(&*error));
-            Error::new(SqlState::CONNECTION_FAILURE, message)
-        })?,
+        None => Client(Arc::new(
+            tls_config(&trust).map_err(|error| no_tls(&error))?,
+        )),
     };
     if clients.len() == MAX_CLIENTS {
         clients.remove(0);
@@ -52,7 +108,7 @@ pub(super) fn client(https: bool, ca_file: Option<&Path>) -> Result<Client> {
     Ok(client)
 }
 
-fn build(trust: &Trust) -> Result<Client, Box<dyn std::error::Error>> {
+fn tls_config(trust: &Trust) -> Result<Option<rustls::ClientConfig>, rustls::Error> {
     #[allow(
         deprecated,
         reason = "ring builds without CMake, and the signer uses it too"
@@ -60,22 +116,10 @@ fn build(trust: &Trust) -> Result<Client, Box<dyn std::error::Error>> {
     let provider = rustls::crypto::ring::default_provider();
     // It fails only when an earlier call has done it.
     let _ = provider.clone().install_default();
-    let builder = Client::builder()
-        .user_agent(concat!("bucket_fdw/", env!("CARGO_PKG_VERSION")))
-        .redirect(redirect::Policy::none())
-        .no_proxy()
-        .no_gzip()
-        .http1_only()
-        .dns_resolver(Resolver)
-        .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS_PER_HOST)
-        .pool_idle_timeout(IDLE_CONNECTION_LIFETIME);
-    let builder = match trust {
-        Trust::Nobody => builder.tls_certs_only([]),
-        Trust::SystemAnd(given) => {
-            builder.tls_backend_preconfigured(tls::config(given, provider.into())?)
-        }
-    };
-    Ok(builder.build()?)
+    match trust {
+        Trust::Nobody => Ok(None),
+        Trust::SystemAnd(given) => tls::config(given, provider.into()).map(Some),
+    }
 }
 
 fn read_ca_file(path: &Path) -> Result<Certificates> {

@@ -119,7 +119,10 @@ impl HttpConnector for SharedClients {
 impl HttpService for SharedClients {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let https = request.uri().scheme_str() == Some("https");
-        let client = client(https, None).map_err(|e| HttpError::new(HttpErrorKind::Unknown, e))?;
-        client.call(request).await
+        let authority = request.uri().authority().map_or("", |it| it.as_str());
+        let line = async { client(https, None)?.line(authority).await };
+        let line = (line.await).map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))?;
+        let (head, body) = line.client().call(request).await?.into_parts();
+        Ok(HttpResponse::from_parts(head, body.bytes().await?.into()))
     }
 }

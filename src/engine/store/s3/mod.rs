@@ -25,7 +25,7 @@ use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 
 use self::address::Address;
-use self::client::client;
+use self::client::{Client, client};
 use self::condition::Quirks;
 use self::read::Version;
 use super::{
@@ -43,7 +43,7 @@ pub(super) struct S3(Arc<Inner>);
 struct Inner {
     account: Account,
     reference: BucketRef,
-    client: reqwest::Client,
+    client: Client,
     address: Address,
     /// Where AWS has said that the bucket is. Set once, so that a store cannot send us in circles.
     moved_to: OnceLock<Address>,
@@ -136,7 +136,7 @@ impl S3 {
         &self.0.quirks
     }
 
-    fn client(&self) -> &reqwest::Client {
+    fn client(&self) -> &Client {
         &self.0.client
     }
 

@@ -7,9 +7,10 @@ use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 use object_store::aws::AwsCredential;
 use quick_xml::events::Event;
-use tokio::sync::SemaphorePermit;
+
 use tokio::time::timeout;
 
+use super::client::Line;
 use super::failure::{Failure, Refusal};
 
 /// A page of 1,000 of the longest keys, percent-encoded, is under 4 MB.
@@ -21,7 +22,8 @@ pub(super) struct Reply {
     pub stall_timeout: Duration,
     pub signed_with: Option<Arc<AwsCredential>>,
     pub signed_for: String,
-    pub _slot: SemaphorePermit<'static>,
+    /// Until the body has ended.
+    pub line: Option<Line>,
 }
 
 impl Reply {
@@ -36,6 +38,10 @@ impl Reply {
     /// The next piece of the body, as the connection delivers it.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
         match timeout(self.stall_timeout, self.response.chunk()).await {
+            Ok(Ok(None)) => {
+                self.line.take().into_iter().for_each(Line::keep);
+                Ok(None)
+            }
             Ok(chunk) => Ok(chunk?),
             Err(_) => Err(Failure::Stalled(self.stall_timeout)),
         }

@@ -14,7 +14,7 @@ use object_store::client::HttpRequestBody;
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
-use tokio::sync::Semaphore;
+
 use tokio::time::{Instant, sleep, timeout};
 
 use super::S3;
@@ -34,9 +34,6 @@ const QUERY_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC
 const KEY_ESCAPES: &AsciiSet = &QUERY_ESCAPES.remove(b'/');
 /// An upload has made progress each time that the connection takes this much.
 const UPLOAD_STEP_BYTES: usize = 64 << 10;
-
-/// Bounds a backend's sockets, however many scans, buckets and uploads it has open.
-static UNDER_WAY: Semaphore = Semaphore::const_new(192);
 
 pub(super) struct Request {
     pub bucket: S3,
@@ -118,10 +115,11 @@ impl Request {
         self.attempts += 1;
         let account = self.bucket.account();
         let stall_timeout = account.server().stall_timeout;
-        let _slot = UNDER_WAY.acquire().await.expect("it is never closed");
+
         let signed_with = Identity::new(&account.access().credentials)?
             .current()
             .await?;
+        let line = (self.bucket.client().line(&self.bucket.address().authority)).await?;
         let (mut request, signed_for) = self.build(signed_with.as_deref())?;
         let progress = Arc::new(Mutex::new(Instant::now()));
         if matches!(self.method, Method::PUT | Method::POST) {
@@ -130,7 +128,7 @@ impl Request {
             *request.body_mut() = Some(in_steps(self.body.clone(), progress.clone()));
         }
         account.count_request();
-        let mut answer = pin!(self.bucket.client().execute(request));
+        let mut answer = pin!(line.client().execute(request));
         let response = loop {
             let last_progress = *progress.lock();
             match timeout(
@@ -149,7 +147,7 @@ impl Request {
             stall_timeout,
             signed_with,
             signed_for,
-            _slot,
+            line: Some(line),
         };
         if reply.status().is_success() {
             account.outage().end();

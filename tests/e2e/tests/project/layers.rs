@@ -6,8 +6,8 @@ use bucket_e2e::workspace;
 use bucket_rig::folders::files_below;
 use regex_lite::Regex;
 
-/// Each folder, and the others of its crate that it may name.
-const LAYERS: [(&str, &[&str]); 13] = [
+/// Each folder, and the others of its crate that it may name besides `memory`.
+const LAYERS: [(&str, &[&str]); 14] = [
     ("functions", &["fdw", "pg"]),
     ("fdw", &["pg"]),
     ("pg", &[]),
@@ -36,6 +36,7 @@ const LAYERS: [(&str, &[&str]); 13] = [
     ("engine/value", &["definition"]),
     ("engine/ddl", &["definition"]),
     ("engine/definition", &[]),
+    ("engine/memory", &[]),
 ];
 
 /// A file under `src/`, without its comments and unit tests.
@@ -129,7 +130,8 @@ fn imports_run_one_way() {
             continue;
         };
         let is_wrong = |name: &&str| {
-            folders.contains(name) && *name != folders[layer] && !LAYERS[layer].1.contains(name)
+            let is_allowed = [folders[layer], "memory"].contains(name);
+            folders.contains(name) && !is_allowed && !LAYERS[layer].1.contains(name)
         };
         let wrong = named_modules(&code).into_iter().filter(is_wrong);
         backwards.extend(wrong.map(|name| format!("{path} imports {name}")));
@@ -152,6 +154,7 @@ fn only_the_pg_layer_knows_the_server_version() {
 fn unsafe_code_is_in_the_pg_layer_and_a_few_spots_of_the_engine() {
     let allowed = [
         "src/pg/",
+        "src/engine/memory/",
         "src/engine/threads.rs",
         "src/engine/format/delimited/",
     ];
