@@ -35,5 +35,14 @@ CREATE FUNCTION bucket_fdw.upgrade_tables() RETURNS pg_catalog.int8
 COMMENT ON FUNCTION bucket_fdw.upgrade_tables() IS
   'brings along the ledgers and error tables of earlier versions, and returns how many are left for another call';
 
+CREATE FUNCTION bucket_fdw.resources()
+  RETURNS TABLE (
+    reserved_bytes pg_catalog.int8, peak_reserved_bytes pg_catalog.int8,
+    allocated_bytes pg_catalog.int8, peak_allocated_bytes pg_catalog.int8,
+    open_descriptors pg_catalog.int8, reserved_descriptors pg_catalog.int8)
+  LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'bucket_fdw_resources';
+COMMENT ON FUNCTION bucket_fdw.resources() IS
+  'the memory and descriptors that this session''s scans and exports hold';
+
 -- Last, as it needs all of the above.
 SELECT bucket_fdw.upgrade_tables();

@@ -13,4 +13,5 @@ pgrx::extension_sql_file!("../sql/install/keys.sql", requires = ["execute"]);
 pgrx::extension_sql_file!("../sql/install/list.sql", requires = ["keys"]);
 pgrx::extension_sql_file!("../sql/install/loading.sql", requires = ["list"]);
 pgrx::extension_sql_file!("../sql/install/rejects.sql", requires = ["loading"]);
-pgrx::extension_sql_file!("../sql/install/upgrade.sql", requires = ["rejects"]);
+pgrx::extension_sql_file!("../sql/install/resources.sql", requires = ["rejects"]);
+pgrx::extension_sql_file!("../sql/install/upgrade.sql", requires = ["resources"]);

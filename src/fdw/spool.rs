@@ -13,6 +13,8 @@ use crate::pg::runtime::files::{self, File};
 
 const MEMORY_BYTES: usize = 1 << 20;
 const WINDOW_BYTES: usize = 64 << 10;
+/// With more than about this many full ones, each spills sooner.
+const SPOOLS_PER_BUDGET: usize = 128;
 const LENGTH_BYTES: usize = size_of::<u64>();
 
 /// Records are added at the end, and read through any number of [`Cursor`]s.
@@ -92,7 +94,8 @@ impl Spool {
             let capacity = size.max(2 * self.tail.len());
             memory::check(capacity).or_raise();
             self.tail.reserve_exact(capacity - self.tail.len());
-            fits &= self.memory.try_resize(capacity) || size < WINDOW_BYTES;
+            self.memory.resize(capacity);
+            fits &= size < WINDOW_BYTES.max(self.memory.room() / SPOOLS_PER_BUDGET);
         }
         self.tail.extend((record.len() as u64).to_ne_bytes());
         self.tail.extend(record);

@@ -9,5 +9,6 @@ mod list;
 mod load;
 mod move_keys;
 mod preview;
+mod resources;
 mod upgrade;
 mod vendor_servers;

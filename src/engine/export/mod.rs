@@ -6,7 +6,6 @@
 //!   └─► the rows of further partitions are put aside, sorted by the caller, and replayed
 //! ```
 
-mod budget;
 pub mod commit;
 mod destination;
 pub mod discard;
@@ -17,6 +16,7 @@ mod open_object;
 mod outbox;
 mod overwrite;
 mod partition;
+mod portion;
 mod staged;
 mod stream;
 
@@ -31,22 +31,30 @@ pub use modes::{Admission, admit};
 pub use outbox::Outbox;
 pub use overwrite::Overwrite;
 
-use crate::Result;
 use crate::format::write::{WritePlan, Writer};
+use crate::{Result, memory};
 
 use crate::value::output::Rows;
 use partition::Partitioner;
+use portion::WRITERS;
 use stream::{Seat, Shared, Stream};
 
 /// How many of the partitions that were put aside are finished side by side.
 const REPLAYED_STREAMS: usize = 2;
+
+/// Of a huge row's buffer, as every partition has one.
+const MOST_KEPT_BYTES: usize = 64 << 10;
+
+/// A batch is there four times over: being filled, encoded, joined and sent.
+const BATCHES_PER_BUDGET: usize = 8;
 
 /// What the caller must do after a row.
 pub enum Step<'a> {
     Nothing,
     /// Await [`Export::flush`].
     Flush,
-    /// Keep this record. At the end, give all such to [`Export::replay`], sorted as bytes.
+    /// Keep this record. At the end, give all such to [`Export::replay`], sorted as bytes. Unless
+    /// the export [`Export::has_folders`], they come in that order.
     PutAside(&'a [u8]),
 }
 
@@ -81,9 +89,11 @@ impl Export {
             record: Vec::new(),
             put_aside: 0,
         };
+        let batch_bytes = (writer.batch_bytes()).min(memory::limit() / BATCHES_PER_BUDGET);
         let mut export = Self {
-            batch_bytes: writer.batch_bytes(),
+            batch_bytes,
             shared: Arc::new(Shared {
+                seat_bytes: batch_bytes + open_object::part_bytes(&outbox.destination.options),
                 outbox,
                 plan,
                 writer,
@@ -94,7 +104,7 @@ impl Export {
             replay_seats: Arc::new(Semaphore::new(REPLAYED_STREAMS)),
             replayed_folder: Vec::new(),
         };
-        if !export.shared.outbox.destination.is_partitioned
+        if !export.has_folders()
             && let Some(seat) = free_seat(&export.shared)
         {
             export
@@ -103,6 +113,10 @@ impl Export {
             export.router = None;
         }
         Ok(export)
+    }
+
+    pub fn has_folders(&self) -> bool {
+        self.shared.outbox.destination.is_partitioned
     }
 
     /// Where the cells of the next row go.
@@ -150,6 +164,7 @@ impl Export {
             self.replay_into(&record[..end]).await?;
         }
         let rows = &mut self.streams[0].rows;
+        rows.make_room(record.len())?;
         rows.push_packed(&record[end + 1 + size_of::<u64>()..]);
         if rows.size() >= self.batch_bytes {
             self.flush().await?;
@@ -160,8 +175,9 @@ impl Export {
     async fn replay_into(&mut self, folder: &[u8]) -> Result<()> {
         self.close_streams().await?;
         let turn = self.replay_seats.clone().acquire_owned().await;
-        let seat = Seat::Extra {
-            _turn: turn.expect("the seats are never closed"),
+        let seat = Seat {
+            _share: WRITERS.take(self.shared.seat_bytes),
+            _turn: Some(turn.expect("the seats are never closed")),
         };
         self.streams.push(Stream::open(&self.shared, folder, seat)?);
         self.replayed_folder = folder.to_vec();
@@ -184,17 +200,17 @@ impl Export {
 }
 
 fn free_seat(shared: &Shared) -> Option<Seat> {
-    let bytes =
-        shared.writer.batch_bytes() + open_object::part_bytes(&shared.outbox.destination.options);
-    budget::WRITERS
-        .try_take(bytes)
-        .map(|share| Seat::Budgeted { _share: share })
+    Some(Seat {
+        _share: WRITERS.try_take(shared.seat_bytes)?,
+        _turn: None,
+    })
 }
 
 impl Router {
     /// Moves the row to its folder's stream, or else leaves it in `record`.
     fn route(&mut self, shared: &Arc<Shared>, streams: &mut Vec<Stream>) -> Result<Option<usize>> {
         self.record.clear();
+        self.record.shrink_to(MOST_KEPT_BYTES);
         self.partitioner.write_folder(&self.row, &mut self.record);
         let mut stream = self.streams.get(&self.record).copied();
         // Once rows are put aside no stream opens, or a folder's rows would lose their order.
@@ -209,10 +225,17 @@ impl Router {
         self.record.push(0);
         self.record.extend(self.put_aside.to_be_bytes());
         let row_start = self.record.len();
+        // Once packed, and once more in its stream or wherever it is put aside.
+        memory::require(2 * self.row.size())?;
+        self.record.reserve(self.row.size());
         self.row.pack(&mut self.record);
         self.row.clear();
         match stream {
-            Some(stream) => streams[stream].rows.push_packed(&self.record[row_start..]),
+            Some(stream) => {
+                let rows = &mut streams[stream].rows;
+                rows.make_room(self.record.len())?;
+                rows.push_packed(&self.record[row_start..]);
+            }
             None => self.put_aside += 1,
         }
         Ok(stream)

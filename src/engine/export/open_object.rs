@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
+use tokio::sync::Semaphore;
 
-use super::budget::{HELD, TRANSFERS};
 use super::outbox::Outbox;
+use super::portion::HELD;
 use super::staged::{Content, Staged};
 use crate::definition::WriteOptions;
 use crate::format::write::{ObjectWriter, Piece};
+use crate::memory::{self, Reservation};
 use crate::store::Chunk;
 use crate::{Error, Result, SqlState, pool};
 
@@ -21,6 +23,11 @@ const LEAST_PART_BYTES: u64 = 8 << 20;
 const MOST_PART_BYTES: u64 = 16 << 20;
 /// Up to this size, an object is stored by one request during the commit.
 const MOST_HELD_BYTES: usize = 1 << 20;
+
+/// More under way would make no upload quicker.
+const MOST_SENT_BYTES: usize = 32 << 20;
+const MOST_SENT_PARTS: usize = 16;
+static SENDING: Semaphore = Semaphore::const_new(MOST_SENT_BYTES);
 
 pub fn part_bytes(options: &WriteOptions) -> usize {
     let wanted = options.max_file_size.div_ceil(PLANNED_PARTS);
@@ -77,8 +84,20 @@ impl OpenObject {
 
     /// Adds bytes that are already encoded, before the writer begins.
     pub async fn copy(&mut self, bytes: &[u8]) -> Result<()> {
+        self.make_room(bytes.len())?;
         self.pending.extend_from_slice(bytes);
         self.send_full_parts().await
+    }
+
+    /// A large object gets room for a part at once, and for the piece that overfills it.
+    fn make_room(&mut self, bytes: usize) -> Result<()> {
+        let needed = self.pending.len() + bytes;
+        if needed > self.pending.capacity().max(MOST_HELD_BYTES) {
+            let capacity = (needed + needed / 16).max(self.part_bytes * 5 / 4);
+            memory::check(capacity)?;
+            self.pending.reserve_exact(capacity - self.pending.len());
+        }
+        Ok(())
     }
 
     pub async fn begin(
@@ -92,6 +111,7 @@ impl OpenObject {
     pub async fn append(&mut self, piece: Piece) -> Result<()> {
         self.rows += piece.rows;
         self.piece_bytes += piece.size as u64;
+        self.make_room(piece.size)?;
         let mut writer = self.writer.take().expect("an object that has begun");
         self.begin(move |out| writer.append(piece, out).map(|()| writer))
             .await
@@ -104,6 +124,7 @@ impl OpenObject {
             let mut state = self.staged.state();
             (state.size, state.rows) = (self.size(), self.rows);
         }
+        memory::check(self.pending.len())?;
         let bytes = Bytes::from(std::mem::take(&mut self.pending).into_boxed_slice());
         if self.parts == 0
             && bytes.len() <= MOST_HELD_BYTES
@@ -144,8 +165,7 @@ impl OpenObject {
         while bytes.len() >= self.part_bytes {
             self.send_part(bytes.split_to(self.part_bytes)).await?;
         }
-        // With room for the piece that overfills the next part.
-        self.pending.reserve(self.part_bytes * 5 / 4);
+        self.make_room(self.part_bytes)?;
         self.pending.extend_from_slice(&bytes);
         Ok(())
     }
@@ -163,7 +183,14 @@ impl OpenObject {
                 ));
         }
         self.parts += 1;
-        let share = TRANSFERS.take(bytes.len()).await;
+        let least = MOST_SENT_BYTES / MOST_SENT_PARTS;
+        // Under a small budget, each part counts for several.
+        let most_sent = (memory::limit() / 4).min(MOST_SENT_BYTES);
+        let weight = bytes.len().max(least) * (MOST_SENT_BYTES / most_sent);
+        let turn = SENDING
+            .acquire_many(weight.min(MOST_SENT_BYTES) as u32)
+            .await;
+        let share = (turn, Reservation::passing(bytes.len()));
         let (staged, number, chunk) = (self.staged.clone(), self.parts, checksummed(bytes));
         self.outbox.spawn(async move {
             let _share = share;

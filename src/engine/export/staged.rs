@@ -10,9 +10,9 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
-use super::budget::Share;
 use super::destination::Destination;
 use super::outbox::{Outbox, abandoned};
+use super::portion::Share;
 use crate::Result;
 use crate::definition::WriteMode;
 use crate::store::{self, Attributes, Chunk, Outcome, Predecessor, Publication, Staging, Upload};

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 
-use super::budget::{BATCHES, Share};
 use super::existing;
 use super::modes::Before;
 use super::open_object::OpenObject;
 use super::outbox::Outbox;
+use super::portion::Share;
 use super::staged::Staged;
 use crate::definition::{Encoding, Format, WriteMode};
 use crate::format::write::{Piece, WritePlan, Writer};
+use crate::memory::{self, Reservation};
 use crate::store::{Found, Predecessor};
 use crate::value::output::{Rows, Value};
 use crate::{Error, Result, SqlState, pool};
@@ -22,6 +23,7 @@ pub struct Shared {
     pub outbox: Arc<Outbox>,
     pub plan: WritePlan,
     pub writer: Arc<dyn Writer>,
+    pub seat_bytes: usize,
 }
 
 impl Shared {
@@ -41,18 +43,14 @@ type Pieces = Vec<(Piece, Option<String>)>;
 
 struct Batch {
     pieces: BoxFuture<'static, Result<Pieces>>,
-    _share: Share,
+    _memory: Reservation,
 }
 
 /// A writer's right to its memory, until its last part is on its way.
-pub enum Seat {
-    Budgeted {
-        _share: Share,
-    },
+pub struct Seat {
+    pub _share: Share,
     /// For rows that were put aside, which must be written whatever the budget says.
-    Extra {
-        _turn: OwnedSemaphorePermit,
-    },
+    pub _turn: Option<OwnedSemaphorePermit>,
 }
 
 /// The backend's end. Dropping it closes the last object.
@@ -86,18 +84,22 @@ impl Stream {
         if self.rows.is_empty() {
             return Ok(());
         }
+        let bytes = 2 * self.rows.size();
         let room = async {
             match self.batches.reserve().await {
-                Ok(place) => Ok((place, BATCHES.take(self.rows.size()).await)),
+                Ok(place) => Ok((place, Reservation::wait(bytes).await)),
                 Err(_) => Err(shared.outbox.stop.failed().await),
             }
         };
-        let (place, share) = shared.outbox.unless_failed(room).await?;
+        let (place, reserved) = shared.outbox.unless_failed(room).await?;
         let (rows, shared) = (self.rows.take(), shared.clone());
-        let pieces = Box::pin(pool::run(move || encode(&shared, &rows)));
+        let pieces = Box::pin(pool::run(move || {
+            memory::check(bytes - rows.size())?;
+            encode(&shared, &rows)
+        }));
         place.send(Batch {
             pieces,
-            _share: share,
+            _memory: reserved,
         });
         Ok(())
     }

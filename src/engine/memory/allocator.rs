@@ -217,7 +217,8 @@ fn insist(size: usize, attempt: &dyn Fn() -> *mut u8) -> *mut u8 {
         blocks::release_spare();
         NonNull::new(attempt())
     };
-    let with_ballast = || swap_ballast(ptr::null_mut()).then(attempt).flatten();
+    let is_enough = size < BALLAST_BYTES / 2;
+    let with_ballast = || (is_enough && swap_ballast(ptr::null_mut())).then(attempt)?;
     let for_ever = || retry(usize::MAX, attempt);
     let backend = BACKEND.get().filter(|(thread, _)| *thread == this_thread());
     let start = attempt().or_else(|| {
@@ -240,10 +241,11 @@ fn insist(size: usize, attempt: &dyn Fn() -> *mut u8) -> *mut u8 {
 fn stall<T>(job: &Job, bytes: usize, wait: impl FnOnce() -> T) -> T {
     let _aside = pool::Aside::new();
     job.has_been_refused.store(true, Relaxed);
-    job.refused_bytes.store(bytes, Release);
+    // Waking may allocate, and so come here again.
+    let outer = job.refused_bytes.swap(bytes, AcqRel);
     job.wake_watcher();
     let outcome = wait();
-    job.refused_bytes.store(0, Release);
+    job.refused_bytes.store(outer, Release);
     outcome
 }
 

@@ -4,6 +4,7 @@ use std::mem;
 use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -83,6 +84,11 @@ pub struct Reservation {
 }
 
 impl Reservation {
+    pub const NONE: Self = Self {
+        bytes: 0,
+        is_passing: false,
+    };
+
     /// Takes `bytes` whatever the budget says.
     pub fn of(bytes: usize) -> Self {
         let mut reservation = Self::default();
@@ -161,6 +167,14 @@ impl Reservation {
         Self { bytes, ..*self }
     }
 
+    /// Keeps this until the last slice of `bytes` has gone.
+    pub fn attach(self, bytes: Bytes) -> Bytes {
+        Bytes::from_owner(Attached {
+            bytes,
+            _memory: self,
+        })
+    }
+
     fn resize_if(&mut self, bytes: usize, fits: impl FnOnce(&Accounts) -> bool) -> bool {
         if bytes == self.bytes {
             return true;
@@ -187,6 +201,17 @@ impl Reservation {
             pool::spawn(super::give_back).unwrap_or_else(|_| super::give_back());
         }
         true
+    }
+}
+
+struct Attached {
+    bytes: Bytes,
+    _memory: Reservation,
+}
+
+impl AsRef<[u8]> for Attached {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
     }
 }
 

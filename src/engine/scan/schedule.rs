@@ -1,7 +1,8 @@
 //! Shares a scan's work among the pool's threads.
 //!
 //! Work and results stand in one list, in file order. A thread takes the earliest work that the
-//! memory budget allows, does one step of it, and puts the result just before what is left.
+//! scan's share of the memory allows, does one step of it, and puts the result just before what is
+//! left. Work that the backend is waiting for goes on whatever the budget says.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -13,9 +14,10 @@ use parking_lot::Mutex;
 use super::Event;
 use crate::format::read::{self, Part, Splitter, Yield};
 use crate::format::{Batch, Check, ReadPlan};
+use crate::memory::{Job, Reservation};
 use crate::store::Object;
 use crate::store::source::{Readiness, Source};
-use crate::{Result, pool, store, threads};
+use crate::{Result, pool, store};
 
 /// The budget grows with what the backend has taken, so that a short scan wastes little.
 const FIRST_BUDGET_BYTES: usize = 1 << 20;
@@ -26,7 +28,7 @@ const ENTRY_BYTES: usize = 8 << 10;
 pub(super) struct Schedule {
     plan: Arc<ReadPlan>,
     max_budget: usize,
-    /// Wakes the schedule when a range arrives.
+    /// Wakes the schedule when a range arrives, or a step stops for want of memory.
     waker: Waker,
     state: Mutex<State>,
 }
@@ -34,12 +36,16 @@ pub(super) struct Schedule {
 #[derive(Default)]
 struct State {
     entries: VecDeque<Entry>,
-    held_bytes: usize,
+    /// For the entries.
+    held: Reservation,
+    /// For the batch that the backend has.
+    lent: Reservation,
     taken_bytes: usize,
     workers: usize,
     /// Workers that are about to look for work.
     starting: usize,
-    next_step: u64,
+    running: Vec<Arc<Job>>,
+    /// While it waits for the first entry.
     backend: Option<Waker>,
 }
 
@@ -51,8 +57,7 @@ struct Entry {
 enum Content {
     Ready(Result<Event>),
     Waiting(Arc<Object>, Work),
-    /// A thread has the work; the number tells it which entry to replace.
-    Running(u64),
+    Running(Arc<Job>),
 }
 
 enum Work {
@@ -86,9 +91,9 @@ impl Entry {
     }
 }
 
-struct RangeArrived(Weak<Schedule>);
+struct Dispatcher(Weak<Schedule>);
 
-impl Wake for RangeArrived {
+impl Wake for Dispatcher {
     fn wake(self: Arc<Self>) {
         if let Some(schedule) = self.0.upgrade() {
             // A request may wake its waker while it is polled or dropped under the lock.
@@ -106,7 +111,7 @@ impl Schedule {
         Arc::new_cyclic(|schedule| Self {
             plan,
             max_budget,
-            waker: Arc::new(RangeArrived(schedule.clone())).into(),
+            waker: Arc::new(Dispatcher(schedule.clone())).into(),
             state: Mutex::default(),
         })
     }
@@ -123,19 +128,22 @@ impl Schedule {
 
     pub fn poll_next(self: &Arc<Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Event>>> {
         let mut state = self.state.lock();
+        state.lent.resize(0);
         let ready = |entry: &mut Entry| matches!(entry.content, Content::Ready(_));
         let polled = match state.entries.pop_front_if(ready) {
             Some(Entry {
                 bytes,
                 content: Content::Ready(event),
             }) => {
-                state.held_bytes -= bytes;
+                (state.lent, state.backend) = (state.held.split(bytes), None);
                 state.taken_bytes = state.taken_bytes.saturating_add(bytes);
                 Poll::Ready(Some(event))
             }
             _ if state.entries.is_empty() => Poll::Ready(None),
             _ => {
+                state.running.iter().try_for_each(|job| job.check())?;
                 state.backend = Some(cx.waker().clone());
+                state.hurry_first();
                 Poll::Pending
             }
         };
@@ -148,8 +156,7 @@ impl Schedule {
         let starts =
             |entry: &Entry| matches!(entry.content, Content::Ready(Ok(Event::ObjectStart(_))));
         let count = (state.entries.iter().position(starts)).unwrap_or(state.entries.len());
-        let dropped = Vec::from_iter(state.entries.drain(..count));
-        state.held_bytes -= dropped.iter().map(|entry| entry.bytes).sum::<usize>();
+        let dropped = state.remove(count);
         drop(state);
         drop(dropped);
         self.dispatch(&mut self.state.lock());
@@ -157,17 +164,21 @@ impl Schedule {
 
     /// Threads that are at work drop their results.
     pub fn close(&self) {
-        let entries = mem::take(&mut self.state.lock().entries);
-        drop(entries);
+        let mut state = self.state.lock();
+        let count = state.entries.len();
+        let dropped = (state.remove(count), mem::take(&mut state.lent));
+        drop(state);
+        drop(dropped);
     }
 
     /// Asks the pool for another thread if there is work for it.
     fn dispatch(self: &Arc<Self>, state: &mut State) {
-        if state.starting > 0 || state.workers >= pool::max_threads() {
+        let workers = state.workers - state.running.iter().filter(|job| job.awaits_turn()).count();
+        if state.starting > 0 || workers >= pool::max_threads() {
             return;
         }
         // While one thread keeps well ahead, a second would only take the backend's processor.
-        if state.workers > 0 && state.ready_bytes() >= self.max_budget / 4 {
+        if workers > 0 && state.ready_bytes() >= self.max_budget / 4 {
             return;
         }
         let Some(index) = self.find_work(state) else {
@@ -184,16 +195,19 @@ impl Schedule {
     }
 
     fn find_work(&self, state: &State) -> Option<usize> {
-        let budget = (self.max_budget).min(FIRST_BUDGET_BYTES.max(state.taken_bytes));
+        let budget = (self.max_budget.min(state.held.share()))
+            .min(FIRST_BUDGET_BYTES.max(state.taken_bytes));
         let mut cx = Context::from_waker(&self.waker);
         let mut bytes_before = 0;
         for (index, entry) in state.entries.iter().enumerate() {
             // What the backend needs next goes on even when later work has used up the budget.
-            if state.held_bytes >= budget / 4 * 3 && bytes_before >= budget / 4 {
+            let is_spent = state.held.bytes() >= budget / 4 * 3 && bytes_before >= budget / 4;
+            if is_spent && !state.is_awaited(index) {
                 return None;
             }
             match &entry.content {
                 Content::Ready(Err(_)) => return None,
+                Content::Running(job) if job.awaits_turn() => return None,
                 Content::Waiting(_, Work::Decode(_)) => return Some(index),
                 Content::Waiting(_, Work::Open(_, source) | Work::Split(_, source))
                     if source.poll(&mut cx).is_ready() =>
@@ -210,23 +224,30 @@ impl Schedule {
         let mut state = self.state.lock();
         state.starting -= 1;
         while let Some(index) = self.find_work(&state) {
-            let step = state.next_step;
-            state.next_step += 1;
-            let content = mem::replace(&mut state.entries[index].content, Content::Running(step));
+            let job = Arc::new(match state.is_awaited(index) {
+                true => Job::default(),
+                false => Job::ahead(),
+            });
+            job.watch(&self.waker);
+            state.running.push(job.clone());
+            let running = Content::Running(job.clone());
+            let content = mem::replace(&mut state.entries[index].content, running);
             let Content::Waiting(object, work) = content else {
                 unreachable!("only waiting work is found");
             };
             self.dispatch(&mut state);
             drop(state);
 
-            let results = threads::catch_bug(|| self.step(&object, work)).unwrap_or_else(|error| {
-                let context = format!("object \"{}\"", object.url);
-                vec![Entry::ready(Err(error.with_context(context)))]
-            });
+            let results = job
+                .run(|| self.step(&object, work))
+                .unwrap_or_else(|error| {
+                    let context = format!("object \"{}\"", object.url);
+                    vec![Entry::ready(Err(error.with_context(context)))]
+                });
 
             state = self.state.lock();
-            let is_ours =
-                |entry: &Entry| matches!(entry.content, Content::Running(id) if id == step);
+            state.running.retain(|other| !Arc::ptr_eq(other, &job));
+            let is_ours = |entry: &Entry| matches!(&entry.content, Content::Running(other) if Arc::ptr_eq(other, &job));
             if let Some(index) = state.entries.iter().position(is_ours) {
                 state.replace(index, results);
             }
@@ -274,11 +295,42 @@ impl State {
             .sum()
     }
 
+    fn is_awaited(&self, index: usize) -> bool {
+        index == 0 && self.backend.is_some()
+    }
+
+    fn hurry_first(&self) {
+        match self.entries.front().map(|entry| &entry.content) {
+            Some(Content::Running(job)) => job.hurry(),
+            Some(Content::Waiting(_, Work::Open(_, source) | Work::Split(_, source))) => {
+                source.insist()
+            }
+            _ => {}
+        }
+    }
+
+    /// The first entries and their memory, to be dropped outside the lock.
+    fn remove(&mut self, count: usize) -> (Vec<Entry>, Reservation) {
+        let removed = Vec::from_iter(self.entries.drain(..count));
+        for entry in &removed {
+            if let Content::Running(job) = &entry.content {
+                job.abandon();
+            }
+        }
+        let memory = (self.held).split(removed.iter().map(|entry| entry.bytes).sum());
+        (removed, memory)
+    }
+
     fn replace(&mut self, index: usize, entries: Vec<Entry>) {
-        self.held_bytes -= self.entries.remove(index).map_or(0, |entry| entry.bytes);
+        let mut held =
+            self.held.bytes() - self.entries.remove(index).map_or(0, |entry| entry.bytes);
         for entry in entries.into_iter().rev() {
-            self.held_bytes += entry.bytes;
+            held += entry.bytes;
             self.entries.insert(index, entry);
+        }
+        self.held.resize(held);
+        if self.backend.is_some() {
+            self.hurry_first();
         }
         let first = self.entries.front().map(|entry| &entry.content);
         if matches!(first, Some(Content::Ready(_)) | None)

@@ -14,13 +14,14 @@ use futures_util::future::{MaybeDone, maybe_done};
 use tokio::sync::oneshot::{self, Receiver, Sender};
 
 use super::{Object, Task, spawn};
-use crate::{Error, Result, SqlState};
+use crate::memory::{self, Reservation};
+use crate::{Error, Result};
 
 /// The request ends when its last piece is dropped.
 pub(super) struct Arrival {
     bytes: usize,
     content: MaybeDone<Receiver<Result<Bytes>>>,
-    _request: Arc<Task<Result<()>>>,
+    request: Arc<Task<Result<()>>>,
 }
 
 impl Object {
@@ -60,18 +61,14 @@ impl Object {
                     (length as f64 / start.elapsed().as_secs_f64()) as usize,
                     Ordering::Relaxed,
                 ),
-                Err(error) => {
-                    for (_, sender) in cutter.waiting {
-                        let _ = sender.send(Err(error.clone()));
-                    }
-                }
+                Err(error) => cutter.fail(&error),
             }
             Ok(())
         }));
         let piece = |(bytes, receiver)| Arrival {
             bytes,
             content: maybe_done(receiver),
-            _request: request.clone(),
+            request: request.clone(),
         };
         receivers.into_iter().map(piece).collect()
     }
@@ -83,12 +80,22 @@ struct Cutter {
 }
 
 impl Cutter {
+    fn fail(&mut self, error: &Error) {
+        for (_, sender) in self.waiting.drain(..) {
+            let _ = sender.send(Err(error.clone()));
+        }
+    }
     fn add(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty()
             && let Some(&(size, _)) = self.waiting.front()
         {
             let missing = size - self.buffer.len();
             let (these, rest) = bytes.split_at(missing.min(bytes.len()));
+            if self.buffer.is_empty()
+                && let Err(error) = memory::check(size)
+            {
+                return self.fail(&error);
+            }
             self.buffer.reserve_exact(missing);
             self.buffer.extend_from_slice(these);
             bytes = rest;
@@ -108,16 +115,13 @@ impl Arrival {
         Pin::new(&mut self.content).poll(cx)
     }
 
-    pub async fn content(mut self) -> Result<Bytes> {
+    /// `memory` goes with the bytes.
+    pub async fn content(mut self, memory: Reservation) -> Result<Bytes> {
         (&mut self.content).await;
-        let sent = Pin::new(&mut self.content)
-            .take_output()
-            .and_then(Result::ok);
-        sent.unwrap_or_else(|| {
-            Err(Error::new(
-                SqlState::INSUFFICIENT_RESOURCES,
-                "the network thread could not run a request",
-            ))
-        })
+        let sent = Pin::new(&mut self.content).take_output();
+        match sent.and_then(Result::ok) {
+            Some(bytes) => Ok(memory.attach(bytes?)),
+            None => Err(self.request.lost()),
+        }
     }
 }

@@ -115,7 +115,10 @@ pub fn settle(treasury: &impl Treasury, backend: Option<&Waker>) {
 /// How many are open, and how many PostgreSQL has set aside.
 pub fn counts() -> (usize, usize) {
     let state = STATE.lock();
-    let set_aside = state.granted + STANDING_DESCRIPTORS - LEAST_GRANTED;
+    let set_aside = match state.backend {
+        Some(_) => state.granted + STANDING_DESCRIPTORS - LEAST_GRANTED,
+        None => 0,
+    };
     (state.brief + state.lasting, set_aside)
 }
 

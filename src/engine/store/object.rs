@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{Bucket, Task, spawn};
-use crate::{Error, Result, SqlState};
+use crate::{Error, Result, memory};
 
 /// A key as its store lists it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,11 +107,7 @@ impl Object {
             )));
         }
         let length = (range.end - range.start) as usize;
-        let mut buffer = Vec::new();
-        buffer.try_reserve_exact(length).map_err(|_| {
-            let message = format!("out of memory for {length} bytes of \"{}\"", self.url);
-            Error::new(SqlState::INSUFFICIENT_RESOURCES, message)
-        })?;
-        Ok(buffer)
+        memory::check(length)?;
+        Ok(Vec::with_capacity(length))
     }
 }

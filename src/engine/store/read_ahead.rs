@@ -1,4 +1,4 @@
-//! Fetches a scan's objects ahead of their readers: in order, and within a budget.
+//! Fetches a scan's objects ahead of their readers: in order, and within its share of the memory.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -6,11 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll};
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::Object;
 use super::arrival::Arrival;
 use super::source::Access;
+use crate::Result;
+use crate::memory::Reservation;
 
 /// Ranges that may be under way or waiting to be read.
 pub const MAX_RANGES: usize = 64;
@@ -34,9 +37,9 @@ pub struct ReadAhead(Mutex<Window>);
 struct Window {
     streams: VecDeque<Stream>,
     next_id: u64,
-    budget: usize,
+    most_bytes: usize,
     /// What has been requested and not yet taken.
-    held_bytes: usize,
+    held: Reservation,
     held_ranges: usize,
     requested_bytes: usize,
     /// Of the request that ended last, in bytes a second.
@@ -51,12 +54,12 @@ struct Stream {
 }
 
 impl ReadAhead {
-    pub fn new(budget: usize) -> Self {
+    pub fn new(most_bytes: usize) -> Self {
         Self(Mutex::new(Window {
             streams: VecDeque::new(),
             next_id: 0,
-            budget,
-            held_bytes: 0,
+            most_bytes,
+            held: Reservation::default(),
             held_ranges: 0,
             requested_bytes: 0,
             speed: Arc::default(),
@@ -65,14 +68,15 @@ impl ReadAhead {
 
     /// Whether another object would be fetched at once.
     pub fn has_room(&self) -> bool {
-        self.0.lock().room() > 0
+        let window = self.0.lock();
+        window.room(window.budget()) > 0
     }
 
     /// Abandons every request that no reader has taken.
     pub fn clear(&self) {
         let mut window = self.0.lock();
         window.streams.clear();
-        (window.held_bytes, window.held_ranges) = (0, 0);
+        (window.held, window.held_ranges) = Default::default();
     }
 
     pub(super) fn add(&self, object: &Arc<Object>, access: Access) -> u64 {
@@ -118,18 +122,22 @@ impl ReadAhead {
         }
     }
 
-    /// The stream's next range, which is requested now if its turn has not come.
-    pub(super) fn take(&self, id: u64) -> Option<Arrival> {
+    /// Requests the stream's next range now, if its turn has not come.
+    pub(super) fn insist(&self, id: u64) {
+        let mut window = self.0.lock();
+        if let Some(index) = window.find(id) {
+            window.insist(index);
+        }
+    }
+
+    /// The stream's next range, whatever the budget says.
+    pub(super) fn take(&self, id: u64) -> Option<impl Future<Output = Result<Bytes>> + use<>> {
         let mut window = self.0.lock();
         let index = window.find(id)?;
-        let stream = &window.streams[index];
-        if stream.ranges.is_empty() && !stream.unrequested.is_empty() {
-            let bytes = window.next_request_bytes(index);
-            window.request(index, bytes);
-        }
+        window.insist(index);
         let range = window.release(index);
         window.top_up();
-        range
+        range.map(|(range, memory)| range.content(memory))
     }
 }
 
@@ -140,42 +148,54 @@ impl Window {
             .ok()
     }
 
+    fn budget(&self) -> usize {
+        self.most_bytes.min(self.held.share())
+    }
+
     /// How many more bytes may be requested.
-    fn room(&self) -> usize {
-        let taken = self.requested_bytes - self.held_bytes;
-        let limit = (self.budget).min(FIRST_WINDOW_BYTES.max(taken.saturating_mul(2)));
+    fn room(&self, budget: usize) -> usize {
+        let taken = self.requested_bytes - self.held.bytes();
+        let limit = budget.min(FIRST_WINDOW_BYTES.max(taken.saturating_mul(2)));
         let has_slot = self.held_ranges < MAX_RANGES;
-        limit.saturating_sub(self.held_bytes) * usize::from(has_slot)
+        limit.saturating_sub(self.held.bytes()) * usize::from(has_slot)
     }
 
     fn top_up(&mut self) {
+        let budget = self.budget();
         for index in 0..self.streams.len() {
             while !self.streams[index].unrequested.is_empty() {
-                let bytes = self.next_request_bytes(index);
-                if self.room() < bytes {
+                if self.room(budget) < self.next_request_bytes(index, budget) {
                     return;
                 }
-                self.request(index, bytes);
+                self.request(index, budget);
             }
         }
     }
 
-    fn range_bytes(&self) -> usize {
-        let largest = (self.budget / RANGES_PER_BUDGET).max(FIRST_RANGE_BYTES);
+    fn insist(&mut self, index: usize) {
+        let stream = &self.streams[index];
+        if stream.ranges.is_empty() && !stream.unrequested.is_empty() {
+            self.request(index, self.budget());
+        }
+    }
+
+    fn range_bytes(&self, budget: usize) -> usize {
+        let least = budget.clamp(TAIL_BYTES as usize, FIRST_RANGE_BYTES);
+        let largest = (budget / RANGES_PER_BUDGET).max(least);
         // Powers of two keep ranges aligned with the blocks that stores read.
-        1 << self
-            .requested_bytes
-            .clamp(FIRST_RANGE_BYTES, largest)
-            .ilog2()
+        1 << self.requested_bytes.clamp(least, largest).ilog2()
     }
 
-    fn next_request_bytes(&self, index: usize) -> usize {
+    fn next_request_bytes(&self, index: usize, budget: usize) -> usize {
         let left = &self.streams[index].unrequested;
-        (left.end - left.start).min((self.range_bytes() * self.span()) as u64) as usize
+        (left.end - left.start).min((self.range_bytes(budget) * self.span(budget)) as u64) as usize
     }
 
-    fn request(&mut self, index: usize, bytes: usize) {
-        let range_bytes = self.range_bytes();
+    fn request(&mut self, index: usize, budget: usize) {
+        let (bytes, range_bytes) = (
+            self.next_request_bytes(index, budget),
+            self.range_bytes(budget),
+        );
         let stream = &mut self.streams[index];
         let start = stream.unrequested.start;
         stream.unrequested.start += bytes as u64;
@@ -185,26 +205,26 @@ impl Window {
             self.speed.clone(),
         );
         self.requested_bytes += bytes;
-        self.held_bytes += bytes;
+        self.held.resize(self.held.bytes() + bytes);
         self.held_ranges += ranges.len();
         stream.ranges.extend(ranges);
     }
 
     /// How many ranges one request brings. A slow connection needs many beside it; a fast store
     /// spends less on a few long requests.
-    fn span(&self) -> usize {
+    fn span(&self, budget: usize) -> usize {
         // Until then a long request might never fit into the window.
-        if self.requested_bytes < self.budget {
+        if self.requested_bytes < budget {
             return 1;
         }
         let bytes = self.speed.load(Ordering::Relaxed) / REQUESTS_A_SECOND;
-        (bytes / self.range_bytes()).clamp(1, MAX_SPAN)
+        (bytes.min(budget / 2) / self.range_bytes(budget)).clamp(1, MAX_SPAN)
     }
 
-    fn release(&mut self, index: usize) -> Option<Arrival> {
+    fn release(&mut self, index: usize) -> Option<(Arrival, Reservation)> {
         let range = self.streams[index].ranges.pop_front()?;
-        self.held_bytes -= range.bytes();
         self.held_ranges -= 1;
-        Some(range)
+        let memory = self.held.split(range.bytes());
+        Some((range, memory))
     }
 }

@@ -31,6 +31,14 @@ impl<T> Task<T> {
         self.0 = None;
     }
 
+    /// Why the work has ended without doing its part.
+    pub(super) fn lost(&self) -> Error {
+        match &self.0 {
+            Some(Err(not_started)) => not_started.clone(),
+            _ => threads::panicked("the bucket_fdw network thread lost a request".to_owned()),
+        }
+    }
+
     /// Whether polling would give the result now.
     pub fn is_finished(&self) -> bool {
         !matches!(&self.0, Some(Ok(running)) if !running.is_finished())

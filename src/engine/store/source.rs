@@ -102,7 +102,7 @@ impl Source {
         if self.current.is_empty() {
             let next = match &mut self.queue {
                 Queue::Ahead(place) => {
-                    (place.ahead.take(place.id)).map(|range| self.ranges.wait(range.content()))
+                    (place.ahead.take(place.id)).map(|range| self.ranges.wait(range))
                 }
                 Queue::Memory(pieces) => pieces.pop_front().map(Ok),
             };
@@ -156,6 +156,12 @@ impl Drop for Place {
 pub struct Readiness(Option<(Arc<ReadAhead>, u64)>);
 
 impl Readiness {
+    /// Asks for that range even if there is no memory to read ahead with.
+    pub fn insist(&self) {
+        if let Some((ahead, id)) = &self.0 {
+            ahead.insist(*id);
+        }
+    }
     pub fn poll(&self, cx: &mut Context<'_>) -> Poll<()> {
         (self.0.as_ref()).map_or(Poll::Ready(()), |(ahead, id)| ahead.poll_ready(*id, cx))
     }

@@ -10,6 +10,7 @@ use bucket_engine::{Error, SqlState};
 
 use super::transaction;
 use crate::fdw::catalog::{Grant, Table};
+use crate::fdw::spool::{Cursor, Spool};
 use crate::pg::catalog::relation::Relation;
 use crate::pg::exec::outgoing::{RowCopier, Slot, Unfit};
 use crate::pg::exec::sorter::Sorter;
@@ -26,11 +27,36 @@ const ROWS_PER_REPORT: u64 = 256;
 pub struct Statement {
     export: Export,
     copier: RowCopier,
-    put_aside: Sorter,
+    put_aside: PutAside,
     progress: Progress,
     rows: u64,
     table: Arc<TableDefinition>,
     table_name: String,
+}
+
+/// The rows for which there is no memory to open a writer yet.
+enum PutAside {
+    ByFolder(Sorter),
+    InOrder(Spool),
+}
+
+impl PutAside {
+    fn push(&mut self, record: &[u8]) {
+        match self {
+            Self::ByFolder(sorter) => sorter.push(record),
+            Self::InOrder(spool) => spool.push(record),
+        }
+    }
+
+    fn drain(self, mut each: impl FnMut(&[u8])) {
+        match self {
+            Self::ByFolder(mut sorter) => sorter.drain(each),
+            Self::InOrder(spool) => {
+                let mut cursor = Cursor::default();
+                std::iter::from_fn(|| spool.next(&mut cursor)).for_each(|record| each(&record));
+            }
+        }
+    }
 }
 
 impl Statement {
@@ -70,10 +96,14 @@ impl Statement {
         );
         let outbox = Outbox::new(target, before);
         transaction::enlist(outbox.clone(), grant, account);
+        let export = Export::new(outbox, plan, writer).or_raise();
         Some(Self {
-            export: Export::new(outbox, plan, writer).or_raise(),
+            put_aside: match export.has_folders() {
+                true => PutAside::ByFolder(Sorter::in_current_context()),
+                false => PutAside::InOrder(Spool::default()),
+            },
+            export,
             copier,
-            put_aside: Sorter::in_current_context(),
             progress: Progress::writing(relation.oid),
             rows: 0,
             table,
@@ -121,7 +151,7 @@ impl Statement {
         block_on(self.export.close_streams()).or_raise();
         self.put_aside
             .drain(|record| block_on(self.export.replay(record)).or_raise());
-        self.report();
+        self.progress.set_bytes(self.export.bytes_written(), 0);
         block_on(self.export.finish()).or_raise();
     }
 }

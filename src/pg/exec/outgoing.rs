@@ -121,6 +121,7 @@ impl RowCopier {
     #[inline]
     pub fn copy(&mut self, slot: &Slot, rows: &mut Rows) -> Result<(), Unfit> {
         let limit = rows.size() + Rows::CELL_BYTES * self.sources.len() + self.max_row_bytes;
+        rows.make_room(0).or_raise();
         for (column, source) in self.sources.iter_mut().enumerate() {
             let datum = slot.values[source.index];
             let bytes = match source.carrier {
@@ -150,7 +151,10 @@ impl RowCopier {
             };
             match bytes.filter(|bytes| !(self.empty_as_null && source.is_empty_string(bytes))) {
                 Some(bytes) if rows.size() + bytes.len() > limit => return Err(Unfit::TooLarge),
-                Some(bytes) => rows.push_carried(source.carrier, bytes),
+                Some(bytes) => {
+                    rows.make_room(bytes.len()).or_raise();
+                    rows.push_carried(source.carrier, bytes);
+                }
                 None if source.not_null => return Err(Unfit::Null(column)),
                 None => {
                     if let Some(domain) = &source.domain {

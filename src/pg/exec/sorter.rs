@@ -1,7 +1,8 @@
-//! Sorts byte strings within `work_mem`, spilling to PostgreSQL's temporary files.
+//! Sorts byte strings within `work_mem` and the memory budget, spilling to PostgreSQL's temporary files.
 
 use std::ptr;
 
+use bucket_engine::memory::Reservation;
 use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::outgoing::detoasted;
@@ -10,11 +11,16 @@ use crate::pg::runtime::memory::{MemoryContext, run_in};
 
 const BYTEA_LESS_THAN: Oid = Oid::from_u32(1957);
 
+/// Each sort leaves most of the budget to the others, of which every partition may have one.
+const BUDGET_DIVISOR: usize = 32;
+const LEAST_KILOBYTES: usize = 64;
+
 /// It must not outlive the memory context in which it was made; after an error, that frees it.
 pub struct Sorter {
     memory: pg_sys::MemoryContext,
     /// Null until the first record.
     sort: *mut pg_sys::Tuplesortstate,
+    reserved: Reservation,
 }
 
 impl Sorter {
@@ -23,6 +29,7 @@ impl Sorter {
             // SAFETY: only the backend's thread uses the variable.
             memory: unsafe { pg_sys::CurrentMemoryContext },
             sort: ptr::null_mut(),
+            reserved: Reservation::default(),
         }
     }
 
@@ -30,13 +37,17 @@ impl Sorter {
         // SAFETY: the context is live, and the sort copies the value, which is then freed.
         unsafe {
             if self.sort.is_null() {
+                let kilobytes = ((self.reserved.room() / BUDGET_DIVISOR) >> 10)
+                    .min(pg_sys::work_mem as usize)
+                    .max(LEAST_KILOBYTES);
+                self.reserved.resize(kilobytes << 10);
                 self.sort = run_in(self.memory, || {
                     pg_sys::tuplesort_begin_datum(
                         pg_sys::BYTEAOID,
                         BYTEA_LESS_THAN,
                         Oid::INVALID,
                         false,
-                        pg_sys::work_mem,
+                        kilobytes as i32,
                         ptr::null_mut(),
                         pg_sys::TUPLESORT_NONE as i32,
                     )
@@ -65,5 +76,6 @@ impl Sorter {
             }
             pg_sys::tuplesort_end(sort);
         }
+        self.reserved.resize(0);
     }
 }

@@ -4,6 +4,11 @@ use std::sync::Arc;
 
 use super::{Numeric, Value};
 use crate::definition::ColumnType;
+use crate::{Result, memory};
+
+/// More than this was one huge row, and says nothing of the next batch.
+const MOST_EXPECTED_BYTES: usize = 16 << 20;
+const MOST_KEPT_BYTES: usize = 64 << 10;
 
 /// What the backend copies for a type, and so how the cell is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +69,8 @@ pub struct Rows {
     nulls: Vec<bool>,
     bytes: Vec<u8>,
     hidden_digits: usize,
+    /// The cells and bytes of the batch before.
+    last_size: (usize, usize),
 }
 
 impl Rows {
@@ -78,17 +85,19 @@ impl Rows {
             nulls: Vec::new(),
             bytes: Vec::new(),
             hidden_digits: 0,
+            last_size: (0, 0),
         }
     }
 
-    /// Moves the rows out, leaving room for as many again.
+    /// Moves the rows out. The next row makes room for as many again.
     pub fn take(&mut self) -> Self {
         let empty = Self {
             carriers: self.carriers.clone(),
-            words: Vec::with_capacity(self.words.len() * 9 / 8),
-            nulls: Vec::with_capacity(self.nulls.len() * 9 / 8),
-            bytes: Vec::with_capacity(self.bytes.len() * 9 / 8),
+            words: Vec::new(),
+            nulls: Vec::new(),
+            bytes: Vec::new(),
             hidden_digits: 0,
+            last_size: (self.words.len(), self.bytes.len()),
         };
         std::mem::replace(self, empty)
     }
@@ -97,6 +106,7 @@ impl Rows {
         self.words.clear();
         self.nulls.clear();
         self.bytes.clear();
+        self.bytes.shrink_to(MOST_KEPT_BYTES);
         self.hidden_digits = 0;
     }
 
@@ -112,6 +122,31 @@ impl Rows {
     #[inline]
     pub fn size(&self) -> usize {
         self.words.len() * Self::CELL_BYTES + self.bytes.len() + self.hidden_digits
+    }
+
+    /// For `bytes` and a row of cells of fixed size, as a push cannot fail.
+    #[inline]
+    pub fn make_room(&mut self, bytes: usize) -> Result<()> {
+        let cells = self.carriers.len();
+        let bytes = bytes + cells * size_of::<i128>();
+        if bytes > self.bytes.capacity() - self.bytes.len()
+            || cells > self.words.capacity() - self.words.len()
+        {
+            return self.grow(bytes);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn grow(&mut self, bytes: usize) -> Result<()> {
+        let (last_cells, last_bytes) = std::mem::take(&mut self.last_size);
+        let cells = self.carriers.len().max(last_cells * 9 / 8);
+        let bytes = bytes + last_bytes.min(MOST_EXPECTED_BYTES) * 9 / 8;
+        memory::check(2 * self.size() + cells * Self::CELL_BYTES + bytes)?;
+        self.words.reserve(cells);
+        self.nulls.reserve(cells);
+        self.bytes.reserve(bytes);
+        Ok(())
     }
 
     #[inline]

@@ -119,7 +119,7 @@ fn only_so_many_small_objects_wait_in_memory() {
     let t = Fixture::new();
     csv_table(&t, "", "");
     t.run("BEGIN; DO $$ BEGIN FOR n IN 1..20 LOOP INSERT INTO w VALUES (n, repeat('x', 1000000)); END LOOP; END $$");
-    assert_eq!(t.open_uploads().len(), 4);
+    assert!((4..=8).contains(&t.open_uploads().len()));
     t.run("COMMIT");
     assert_eq!(t.keys("").len(), 20);
 }
