@@ -3,19 +3,18 @@
 //! The input is a whole file, which is read into the types that `describe()` would propose.
 #![no_main]
 
-use bucket_engine::definition::Format;
-use bucket_engine::format::columnar::survey;
+use bucket_engine::format::{orc, parquet};
 use bucket_fuzz::{plan, read, tail, whole};
 
 /// Holds ORC's postscript, as every real tail does.
 const SHORT_TAIL_BYTES: usize = 256;
 
 libfuzzer_sys::fuzz_target!(|content: &[u8]| {
-    let (format, options) = match content.starts_with(b"ORC") {
-        true => (Format::Orc, "format=orc"),
-        false => (Format::Parquet, "format=parquet"),
+    let (survey, options) = match content.starts_with(b"ORC") {
+        true => (orc::survey(whole(content)), "format=orc"),
+        false => (parquet::survey(whole(content)), "format=parquet"),
     };
-    let Ok(survey) = survey(format, whole(content)) else {
+    let Ok(survey) = survey else {
         return;
     };
     let fields: Vec<_> = (survey.columns.into_iter())

@@ -6,6 +6,7 @@
 use std::fmt::Debug;
 
 use bucket_engine::definition::{InlineKeys, Scope, TableDefinition, validate};
+use bucket_engine::format;
 use bucket_fuzz::{CLOCK, columns, loopback_account, options};
 
 const SECRET: &str = "wJalrXUtnFEMI/K7MDENG";
@@ -27,16 +28,16 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         }
     }
     for scope in [Scope::Wrapper, Scope::Server, Scope::UserMapping] {
-        keeps_secret(&validate(scope, &given, true));
+        keeps_secret(&validate(format::all(), scope, &given, true));
     }
     keeps_secret(&InlineKeys::mask(&given));
-    let created = validate(Scope::Table, &given, true);
+    let created = validate(format::all(), Scope::Table, &given, true);
     keeps_secret(&created);
-    let column_created = validate(Scope::Column, &of_column, true);
+    let column_created = validate(format::all(), Scope::Column, &of_column, true);
 
     let mut columns = columns(&[("a", "date", ""), ("b", "text", "")]);
     columns[0].1 = of_column;
-    let defined = TableDefinition::parse(&given, columns, &CLOCK);
+    let defined = TableDefinition::parse(format::all(), &given, columns, &CLOCK);
     keeps_secret(&defined);
     if let (Ok(table), Ok(_)) = (defined, InlineKeys::find(&given)) {
         created.and(column_created).unwrap();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bucket_engine::Result;
 use bucket_engine::definition::{Column, ColumnType, FixedClock, NumericSize, TableDefinition};
-use bucket_engine::format::{ReadPlan, ReadRequest};
+use bucket_engine::format::{self, ReadPlan, ReadRequest};
 use bucket_engine::value::charset::Utf8Only;
 use bucket_engine::value::input::Zone;
 
@@ -69,7 +69,7 @@ fn column_type(sql: &str) -> ColumnType {
 pub fn plan(table_options: &str, list: &[(&str, &str, &str)]) -> Result<Arc<ReadPlan>> {
     let all = options(&format!("location=s3://fuzz/; {table_options}"), "; ");
     let request = ReadRequest {
-        table: Arc::new(TableDefinition::parse(&all, columns(list), &CLOCK)?),
+        table: Arc::new(TableDefinition::parse(format::all(), &all, columns(list), &CLOCK)?),
         charsets: Arc::new(Utf8Only),
         needed: vec![true; list.len()],
         conditions: Vec::new(),

@@ -5,7 +5,8 @@ use std::iter;
 use bucket_engine::definition::{
     Column, Credentials, Endpoint, InlineKeys, ServerDefinition, TableDefinition,
 };
-use bucket_engine::files::{Files, Narrowing};
+use bucket_engine::files::Narrowing;
+use bucket_engine::format;
 use bucket_engine::store::{Account, Object};
 use bucket_engine::{Error, Notice, SqlState};
 
@@ -43,7 +44,8 @@ impl Table {
         options: &[(String, String)],
         columns: Vec<(Column, Options)>,
     ) -> Self {
-        let mut definition = TableDefinition::parse(options, columns, &StatementClock).or_raise();
+        let mut definition =
+            TableDefinition::parse(format::all(), options, columns, &StatementClock).or_raise();
         definition.inherit_date_order(
             ServerDefinition::parse(&server.options)
                 .or_raise()
@@ -81,7 +83,7 @@ impl Table {
         account: &Account,
         on_notice: fn(&Notice),
     ) -> impl Iterator<Item = Object> + use<> {
-        let mut files = Files::of(account, &self.definition, Narrowing::default()).or_raise();
+        let mut files = format::files(account, &self.definition, Narrowing::default()).or_raise();
         iter::from_fn(move || {
             let next = block_on(files.try_next()).or_raise();
             files.take_notices().iter().for_each(on_notice);

@@ -4,8 +4,8 @@
 use std::slice;
 
 use bucket_engine::definition::{InlineKeys, ServerDefinition, TableDefinition, table_option};
-use bucket_engine::describe::{self, Draft, Folder, Quoting};
-use bucket_engine::{Error, Notice, Result, SqlState};
+use bucket_engine::describe::{self, Draft, Folder, SqlQuoting};
+use bucket_engine::{Error, Notice, Result, SqlState, format};
 use serde_json::Value;
 
 use super::catalog::Table;
@@ -77,7 +77,12 @@ impl Description {
         });
         let relation = Relation::unnamed(&describe::table_name(&table.locations[0]), columns);
         // The caller's options may not suit the format that was found.
-        TableDefinition::parse(&draft.options, relation.columns(), &StatementClock)?;
+        TableDefinition::parse(
+            format::all(),
+            &draft.options,
+            relation.columns(),
+            &StatementClock,
+        )?;
         Ok(Self {
             draft,
             relation,
@@ -87,7 +92,7 @@ impl Description {
 
     /// `table` is quoted.
     pub fn statement(&self, table: &str) -> String {
-        let quoting = Quoting {
+        let quoting = SqlQuoting {
             identifier: text::quote_identifier,
             literal: text::quote_literal,
         };

@@ -1,6 +1,7 @@
 //! The validator, which `CREATE` and `ALTER` call with an object's options.
 
 use bucket_engine::definition::{self, InlineKeys, Scope};
+use bucket_engine::format;
 use bucket_engine::{Error, SqlState};
 
 use super::keys;
@@ -24,7 +25,7 @@ fn validator(call: &Call) {
         text::require_intact(value, &format!("option \"{name}\""));
     }
     let is_superuser = roles::is_superuser(roles::current_user());
-    let notices = definition::validate(scope, &options, is_superuser).or_raise();
+    let notices = definition::validate(format::all(), scope, &options, is_superuser).or_raise();
     if scope == Scope::Table
         && InlineKeys::find(&options)
             .or_raise()

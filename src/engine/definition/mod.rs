@@ -3,6 +3,7 @@
 mod column;
 mod date_template;
 mod encoding;
+mod format;
 mod inline_keys;
 mod location;
 mod macros;
@@ -17,6 +18,7 @@ mod tests;
 pub use column::*;
 pub use date_template::*;
 pub use encoding::*;
+pub use format::*;
 pub use inline_keys::*;
 pub use location::*;
 pub use macros::{Clock, FixedClock};

@@ -1,6 +1,6 @@
 //! A foreign table's options, typed and with their defaults filled in.
 
-use super::{Column, DateOrder, FileEncoding, Location};
+use super::{Column, DateOrder, FileEncoding, Format, Location};
 
 /// A table as one statement uses it. Its text is UTF-8, whatever the database's encoding.
 #[derive(Clone, Debug, PartialEq)]
@@ -10,7 +10,7 @@ pub struct TableDefinition {
     pub region: Option<String>,
     pub encrypt: Option<bool>,
     pub selection: Selection,
-    pub format: Format,
+    pub format: &'static Format,
     /// False when `format` is the default.
     pub format_given: bool,
     /// `None` is `auto` on read, and the format's default on write.
@@ -53,35 +53,6 @@ pub struct NameFilter {
 pub struct Shard {
     pub index: u32,
     pub count: u32,
-}
-
-/// `txt` is `Text` with a comma, and `custom` is `Fixed`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Text,
-    Csv,
-    Fixed,
-    Json,
-    Parquet,
-    Orc,
-    SequenceFile,
-    Binary,
-}
-
-impl Format {
-    /// As the `format` option spells it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Text => "text",
-            Self::Csv => "csv",
-            Self::Fixed => "fixed",
-            Self::Json => "json",
-            Self::Parquet => "parquet",
-            Self::Orc => "orc",
-            Self::SequenceFile => "sequencefile",
-            Self::Binary => "binary",
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,18 +111,17 @@ impl TextOptions {
         self.eol.as_deref() != Some("")
     }
 
-    pub fn defaults(format: Format) -> Self {
-        let (delimiter, null, quote, escape) = match format {
-            Format::Csv => (",", "", Some(b'"'), Some(b'"')),
-            Format::Text | Format::SequenceFile => ("\t", "\\N", None, Some(b'\\')),
-            _ => ("\t", "", None, None),
-        };
-        Self {
-            delimiter: Some(delimiter.to_owned()),
+    pub fn defaults(format: &Format) -> Self {
+        Self::under_keyword(format, format.name())
+    }
+
+    pub(super) fn under_keyword(format: &Format, keyword: &str) -> Self {
+        let mut options = Self {
+            delimiter: Some("\t".to_owned()),
             delimiter_given: false,
-            null: null.to_owned(),
-            quote,
-            escape,
+            null: String::new(),
+            quote: None,
+            escape: None,
             escape_any: false,
             stray_quotes: StrayQuotes::Reject,
             eol: None,
@@ -170,7 +140,9 @@ impl TextOptions {
             width_unit: WidthUnit::Bytes,
             preserve_blanks: false,
             force_mapping: true,
-        }
+        };
+        (format.defaults)(&mut options, keyword);
+        options
     }
 }
 
@@ -253,7 +225,7 @@ impl TableDefinition {
         }
     }
     /// A read-only table with no location and every option at its default.
-    pub fn new(format: Format, columns: Vec<Column>) -> Self {
+    pub fn new(format: &'static Format, columns: Vec<Column>) -> Self {
         Self {
             columns,
             locations: Vec::new(),

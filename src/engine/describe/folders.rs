@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::names;
 use crate::definition::{TableDefinition, location_parameters};
 use crate::files::is_hidden;
+use crate::format::draft::names;
 use crate::store::Account;
 use crate::{Error, Result, SqlState};
 

@@ -1,33 +1,21 @@
 //! Lists a location, and chooses the objects to sample.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::{Draft, sample};
-use crate::definition::{Format, TableDefinition, as_folder};
+use super::recognise;
+use crate::definition::{Container, Declares, Format, TableDefinition, as_folder};
 use crate::files::{Files, Narrowing};
+use crate::format::content::Promise;
+use crate::format::draft::{Draft, nothing_to_describe};
 use crate::store::{Account, Object};
-use crate::{Error, Result, SqlState};
+use crate::{Result, SqlState, format};
 
 const MAX_LISTED: usize = 1000;
 /// Besides the newest.
 const MAX_SAMPLED: usize = 4;
 
-/// Suffixes that hold the same kind of content. Of two equally common kinds, the earlier is data.
-const KINDS: [&[&str]; 6] = [
-    &["parquet"],
-    &["orc"],
-    &["csv", "tsv", "psv", "tbl"],
-    &["json", "jsonl", "ndjson"],
-    &["txt", "log"],
-    &[
-        "md", "pdf", "html", "xml", "xls", "xlsx", "zip", "crc", "md5", "sha256", "manifest",
-        "done", "ok",
-    ],
-];
-const COLUMNAR_KINDS: usize = 2;
-
-/// The first objects of the location, in the order of their keys, and of columnar ones also the
+/// The first objects of the location, in the order of their keys, and of typed ones also the
 /// newest. A location that is a whole key or folder is pinned to that, in `table` and `draft`.
 pub async fn list(
     account: &Account,
@@ -55,7 +43,7 @@ pub async fn list(
         }
     }
     objects.sort_by(|one, other| one.key.cmp(&other.key));
-    if !draft.is_given("file_filter") && table.format != Format::Binary {
+    if !draft.is_given("file_filter") && table.format.container != Container::Value {
         keep_commonest_kind(table, &mut objects, draft);
     }
     Ok(objects)
@@ -133,12 +121,12 @@ async fn list_narrowed(
 }
 
 async fn list_some(account: &Account, table: &TableDefinition) -> Result<Vec<Arc<Object>>> {
-    let mut listing = Files::of(account, table, Narrowing::default())?;
+    let mut listing = format::files(account, table, Narrowing::default())?;
     let mut objects = Vec::new();
     while let Some(object) = listing.try_next().await? {
         objects.push(Arc::new(object));
         if objects.len() == MAX_LISTED {
-            if is_columnar(table, &objects).await? {
+            if have_schemas(table, &objects).await? {
                 objects.extend(latest_of_the_rest(listing).await?);
             }
             break;
@@ -147,35 +135,44 @@ async fn list_some(account: &Account, table: &TableDefinition) -> Result<Vec<Arc
     Ok(objects)
 }
 
-async fn is_columnar(table: &TableDefinition, objects: &[Arc<Object>]) -> Result<bool> {
-    let is_columnar = |format| matches!(format, Format::Parquet | Format::Orc);
-    let is_named_so =
-        |object: &Arc<Object>| kind_of(object).is_some_and(|(kind, _)| kind < COLUMNAR_KINDS);
-    if is_columnar(table.format) || objects.iter().any(is_named_so) {
+fn is_typed(format: &Format) -> bool {
+    format.declares == Declares::NamesAndTypes
+}
+
+/// Whether each object declares its columns, which newer ones may have added to.
+async fn have_schemas(table: &TableDefinition, objects: &[Arc<Object>]) -> Result<bool> {
+    let is_named_so = |object: &Arc<Object>| matches!(kind_of(object), Some(Promise::Format(format)) if is_typed(format));
+    if is_typed(table.format) || objects.iter().any(is_named_so) {
         return Ok(true);
     }
-    match objects
-        .iter()
-        .find(|it| it.size > 0 && kind_of(it).is_none())
-    {
-        Some(unnamed) => Ok(sample::format_by_magic(unnamed)
+    match objects.iter().find(|it| is_unnamed(it)) {
+        Some(unnamed) => Ok(recognise(unnamed)
             .await?
-            .is_some_and(is_columnar)),
+            .is_some_and(|it| is_typed(&it.format))),
         None => Ok(false),
     }
 }
 
+fn kind_of(object: &Object) -> Option<Promise> {
+    Promise::of(&object.key).map(|(kind, _)| kind)
+}
+
+fn is_unnamed(object: &Object) -> bool {
+    object.size > 0 && kind_of(object).is_none()
+}
+
 /// For each kind of name, the newest object and the one with the last key.
 async fn latest_of_the_rest(mut listing: Files) -> Result<Vec<Arc<Object>>> {
-    let mut latest: HashMap<Option<usize>, [Arc<Object>; 2]> = HashMap::new();
+    let mut latest: Vec<[Arc<Object>; 2]> = Vec::new();
     while let Some(object) = listing.try_next().await? {
         if object.size == 0 {
             continue;
         }
-        let (kind, object) = (kind_of(&object).map(|(kind, _)| kind), Arc::new(object));
-        let [newest, last] = latest
-            .entry(kind)
-            .or_insert_with(|| [object.clone(), object.clone()]);
+        let (kind, object) = (kind_of(&object), Arc::new(object));
+        let Some([newest, last]) = latest.iter_mut().find(|[it, _]| kind_of(it) == kind) else {
+            latest.push([object.clone(), object]);
+            continue;
+        };
         if recency(&object) > recency(newest) {
             *newest = object.clone();
         }
@@ -183,7 +180,7 @@ async fn latest_of_the_rest(mut listing: Files) -> Result<Vec<Arc<Object>>> {
             *last = object;
         }
     }
-    let mut objects = Vec::from_iter(latest.into_values().flatten());
+    let mut objects = Vec::from_iter(latest.into_iter().flatten());
     objects.dedup_by(|one, other| Arc::ptr_eq(one, other));
     Ok(objects)
 }
@@ -195,24 +192,12 @@ fn recency(object: &Object) -> (i64, &str) {
 
 /// Where the location holds several kinds of file, narrows the table to the commonest.
 fn keep_commonest_kind(table: &TableDefinition, objects: &mut Vec<Arc<Object>>, draft: &mut Draft) {
-    let mut counts = BTreeMap::new();
-    for (kind, _) in objects.iter().filter_map(|object| kind_of(object)) {
-        *counts.entry(kind).or_insert(0) += usize::from(kind + 1 < KINDS.len());
-    }
-    let wanted = |kind: usize| draft.is_given("format") && KINDS[kind][0] == table.format.name();
-    let rank = |&(&kind, &count): &(&usize, &usize)| (wanted(kind), count);
-    // Notes and checksums are not the data where some objects have no suffix, as Hive's have none.
-    if objects
-        .iter()
-        .any(|it| it.size > 0 && kind_of(it).is_none())
-    {
-        counts.remove(&(KINDS.len() - 1));
-    }
-    let commonest = counts.iter().rev().max_by_key(rank).map(|(&kind, _)| kind);
-
+    let commonest = commonest_kind(table, objects, draft);
     let (mut patterns, mut example) = (Vec::new(), None);
     objects.retain(|object| {
-        let Some((_, suffix)) = kind_of(object).filter(|(kind, _)| Some(*kind) != commonest) else {
+        let Some((_, suffix)) =
+            Promise::of(&object.key).filter(|(kind, _)| Some(*kind) != commonest)
+        else {
             return true;
         };
         patterns.push(format!("^*.{suffix}"));
@@ -227,16 +212,28 @@ fn keep_commonest_kind(table: &TableDefinition, objects: &mut Vec<Arc<Object>>, 
     }
 }
 
-/// The kind of content that the name promises, and the name from that suffix on.
-fn kind_of(object: &Object) -> Option<(usize, &str)> {
-    let name = object.key.rsplit('/').next()?;
-    name.rmatch_indices('.').take(2).find_map(|(dot, _)| {
-        let suffix = &name[dot + 1..];
-        let word = suffix.split('.').next()?.to_ascii_lowercase();
-        let kind = KINDS.iter().position(|kind| kind.contains(&&*word))?;
-        let is_plain = suffix.chars().all(|c| c.is_alphanumeric() || c == '.');
-        is_plain.then_some((kind, suffix))
-    })
+fn commonest_kind(
+    table: &TableDefinition,
+    objects: &[Arc<Object>],
+    draft: &Draft,
+) -> Option<Promise> {
+    let kinds = Vec::from_iter(objects.iter().filter_map(|object| kind_of(object)));
+    // Of two equally common kinds, the earlier is data.
+    let mut formats = format::all().to_vec();
+    formats.sort_by_key(|format| !is_typed(format));
+    let of_data = formats
+        .into_iter()
+        .map(Promise::Format)
+        .chain([Promise::Text]);
+    let counted = of_data.map(|kind| (kind, kinds.iter().filter(|it| **it == kind).count()));
+    let wanted = draft
+        .is_given("format")
+        .then_some(Promise::Format(table.format));
+    let commonest = (counted.filter(|&(_, count)| count > 0))
+        .min_by_key(|&(kind, count)| Reverse((Some(kind) == wanted, count)));
+    // Notes and checksums are not the data where some objects have no suffix, as Hive's have none.
+    let other = (!objects.iter().any(|it| is_unnamed(it))).then_some(Promise::Other);
+    commonest.map(|(kind, _)| kind).or(other)
 }
 
 /// Of the objects that are not empty: the first, the last, some between, and the newest.
@@ -249,9 +246,4 @@ pub fn choose(listed: &[Arc<Object>]) -> Result<Vec<Arc<Object>>> {
     places.sort_unstable();
     places.dedup();
     Ok(places.iter().map(|&place| filled[place].clone()).collect())
-}
-
-pub fn nothing_to_describe() -> Error {
-    let message = "the location holds no data to work out a table from";
-    Error::new(SqlState::UNDEFINED_FILE, message).with_detail("Its objects are empty.")
 }

@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::merge::Merged;
-use super::{Draft, types};
 use crate::definition::loose_name;
 use crate::files::hive;
+use crate::format::draft::{Draft, Merged, types};
 
 /// Adds a column for each folder name that every object has. `paths` are the keys, each from its
 /// location's folder on.

@@ -4,10 +4,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
-use crate::definition::{ColumnSource, Format, Meta, TableDefinition, WriteMode, WriteOptions};
+use crate::definition::{ColumnSource, Meta, TableDefinition, WriteMode, WriteOptions};
 use crate::files::is_hidden;
+use crate::format::write::extension;
 use crate::store::{Account, Bucket, Entry};
-use crate::{Error, Result, SqlState, codec};
+use crate::{Error, Result, SqlState};
 
 const MAX_KEY_BYTES: usize = 1024;
 
@@ -189,19 +190,5 @@ impl Destination {
             *exclusive = self.options.mode != WriteMode::Append || self.has_chosen_names();
         }
         locks
-    }
-}
-
-fn extension(table: &TableDefinition) -> String {
-    let text = &table.text;
-    let format = match table.format {
-        Format::Text if !text.delimiter_given && text.delimiter.as_deref() == Some(",") => "txt",
-        format => format.name(),
-    };
-    match (table.format, table.codec) {
-        (Format::Parquet | Format::Orc | Format::SequenceFile, _) | (_, None) => {
-            format!(".{format}")
-        }
-        (_, Some(codec)) => format!(".{format}{}", codec::suffix(codec)),
     }
 }

@@ -11,7 +11,7 @@ use super::open_object::OpenObject;
 use super::outbox::Outbox;
 use super::portion::Share;
 use super::staged::Staged;
-use crate::definition::{Encoding, Format, WriteMode};
+use crate::definition::{Container, Encoding, WriteMode};
 use crate::format::write::{Piece, WritePlan, Writer};
 use crate::memory::{self, Reservation};
 use crate::store::{Found, Predecessor};
@@ -149,7 +149,7 @@ impl Joiner {
         if self.open.is_none()
             && self.has_file_name()
             && self.shared.existing().is_none()
-            && !self.is_binary()
+            && !self.has_object_per_row()
         {
             self.open = Some(self.start(None).await?);
         }
@@ -163,14 +163,14 @@ impl Joiner {
         self.shared.outbox.destination.options.file_name.is_some()
     }
 
-    fn is_binary(&self) -> bool {
-        self.shared.plan.table.format == Format::Binary
+    fn has_object_per_row(&self) -> bool {
+        self.shared.plan.table.format.container == Container::Value
     }
 
     async fn add(&mut self, piece: Piece, name: Option<String>) -> Result<()> {
         self.pieces += 1;
-        let is_binary = self.is_binary();
-        if is_binary && self.has_file_name() && self.pieces > 1 {
+        let has_object_per_row = self.has_object_per_row();
+        if has_object_per_row && self.has_file_name() && self.pieces > 1 {
             return Err(Error::new(
                 SqlState::DUPLICATE_FILE,
                 "format \"binary\" with file_name takes one row",
@@ -179,7 +179,7 @@ impl Joiner {
         }
         if let Some(full) = self
             .open
-            .take_if(|open| is_binary || !open.has_room_for(&piece))
+            .take_if(|open| has_object_per_row || !open.has_room_for(&piece))
         {
             full.close().await?;
         }

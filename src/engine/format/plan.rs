@@ -25,6 +25,24 @@ pub struct ReadRequest {
     pub max_record_size: usize,
 }
 
+impl ReadRequest {
+    /// For every column and row, in UTC.
+    pub fn of_all(
+        table: Arc<TableDefinition>,
+        charsets: Arc<dyn Charsets>,
+        max_record_size: usize,
+    ) -> Self {
+        Self {
+            needed: vec![true; table.columns.len()],
+            table,
+            charsets,
+            conditions: Vec::new(),
+            zone: Zone::default(),
+            max_record_size,
+        }
+    }
+}
+
 /// The warning for a column that `fill_missing_fields` fills throughout an object.
 pub(super) fn lacks_column(name: &str, url: &str) -> Notice {
     Notice::warning(format!(

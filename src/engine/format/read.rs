@@ -6,9 +6,7 @@
 
 use std::sync::Arc;
 
-use super::text::TextInput;
-use super::{Batch, Check, ReadPlan, binary, columnar, delimited, fixed, json, sequencefile};
-use crate::definition::Format;
+use super::{Batch, Check, Descriptor, ReadPlan};
 use crate::store::source::{Access, Source};
 use crate::{Notice, Result};
 
@@ -40,20 +38,9 @@ pub trait Part: Send {
 
 /// What to fetch of each object before it is opened.
 pub fn access(plan: &ReadPlan) -> Access {
-    match plan.table.format {
-        Format::Binary if !binary::needs_content(plan) => Access::Nothing,
-        Format::Parquet | Format::Orc => Access::Tail,
-        _ => Access::Sequential,
-    }
+    (Descriptor::of(plan.table.format).access)(plan)
 }
 
 pub fn open(plan: &Arc<ReadPlan>, source: Source) -> Result<Box<dyn Splitter>> {
-    match plan.table.format {
-        Format::Text | Format::Csv => delimited::open(plan, TextInput::open(plan, source)?),
-        Format::Fixed => fixed::open(plan, source),
-        Format::Json => json::open(plan, source),
-        Format::SequenceFile => sequencefile::open(plan, source),
-        Format::Binary => binary::open(plan, source),
-        Format::Parquet | Format::Orc => columnar::open(plan, source),
-    }
+    (Descriptor::of(plan.table.format).open)(plan, source)
 }

@@ -10,7 +10,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use crate::definition::{Codec, Column, Format, TableDefinition};
+use super::{Descriptor, Export};
+use crate::definition::{Codec, Column, Container, TableDefinition};
 use crate::value::charset::Charsets;
 use crate::value::output::Rows;
 use crate::{Error, Result, SqlState, codec};
@@ -149,17 +150,23 @@ impl ObjectWriter for Verbatim {
 
 /// The writer for the table's format, or why this table cannot be written.
 pub fn writer(plan: &WritePlan) -> Result<Arc<dyn Writer>> {
-    match plan.table.format {
-        _ if plan.file_columns().next().is_none() => Err(Error::new(
+    if plan.file_columns().next().is_none() {
+        return Err(Error::new(
             SqlState::INVALID_TABLE_DEFINITION,
             "cannot write a table that has no column in its files",
-        )),
-        Format::Text | Format::Csv => super::delimited::writer(plan),
-        Format::Fixed => super::fixed::writer(plan),
-        Format::Json => super::json::writer(plan),
-        Format::Parquet => super::parquet::writer(plan),
-        Format::Orc => super::orc::writer(plan),
-        Format::SequenceFile => super::sequencefile::writer(plan),
-        Format::Binary => super::binary::writer(plan),
+        ));
     }
+    (export(&plan.table).writer)(plan)
+}
+
+/// What the names that an export makes up end in, from the dot on.
+pub fn extension(table: &TableDefinition) -> String {
+    let is_outer = !matches!(table.format.container, Container::Blocks(_));
+    let codec = table.codec.filter(|_| is_outer).map_or("", codec::suffix);
+    format!(".{}{codec}", (export(table).suffix)(table))
+}
+
+fn export(table: &TableDefinition) -> &'static Export {
+    let export = Descriptor::of(table.format).export.as_ref();
+    export.expect("write_only applies to no other format")
 }

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use self::schedule::Schedule;
+use crate::format::content::format_warning;
 use crate::format::{Batch, Check, ReadPlan, ReadRequest, read};
 use crate::store::Object;
 use crate::store::read_ahead::{MAX_RANGES, ReadAhead};
@@ -117,30 +118,4 @@ impl Drop for Scan {
         self.ahead.clear();
         self.schedule.close();
     }
-}
-
-/// For an object whose name says that the default format is the wrong one.
-pub fn format_warning(doing: &str, url: &str) -> Option<Notice> {
-    let name = url.rsplit('/').next()?.to_ascii_lowercase();
-    let known = |suffix: &&str| {
-        matches!(
-            *suffix,
-            "csv" | "json" | "jsonl" | "ndjson" | "parquet" | "orc"
-        )
-    };
-    let suffix = name
-        .rsplit('.')
-        .take(2.min(name.matches('.').count()))
-        .find(known)?;
-    let format = if suffix.contains("json") {
-        "json"
-    } else {
-        suffix
-    };
-    let warning = Notice::warning(format!(
-        "{doing} an object named .{suffix} in format \"text\""
-    ))
-    .with_detail(format!("The object is \"{url}\"."))
-    .with_hint(format!("Set the option format '{format}' on the table."));
-    Some(warning)
 }

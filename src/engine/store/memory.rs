@@ -77,7 +77,8 @@ impl Memory {
                 None,
                 None,
             ),
-            TableDefinition::parse(&options, columns, &FixedClock(0)).unwrap(),
+            TableDefinition::parse(crate::format::all(), &options, columns, &FixedClock(0))
+                .unwrap(),
         )
     }
 

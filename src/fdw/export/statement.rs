@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use bucket_engine::definition::TableDefinition;
 use bucket_engine::export::{Admission, Destination, Export, Outbox, Step, admit};
+use bucket_engine::format::content::format_warning;
 use bucket_engine::format::write::{self, WritePlan};
-use bucket_engine::scan::format_warning;
 use bucket_engine::{Error, SqlState};
 
 use super::transaction;

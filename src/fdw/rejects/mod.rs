@@ -14,7 +14,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::{Arc, Once};
 
-use bucket_engine::definition::{Format, TableDefinition};
+use bucket_engine::definition::TableDefinition;
 use bucket_engine::format::Origin;
 use bucket_engine::store::Object;
 use bucket_engine::{Error, Notice};
@@ -80,10 +80,7 @@ impl Rejects {
                 .iter()
                 .map(|column| column.name.clone())
                 .collect(),
-            unit: match table.format {
-                Format::Parquet | Format::Orc => "row",
-                _ => "line",
-            },
+            unit: table.format.unit,
             query,
             account: match query {
                 Some(query) => query::join(query, account),

@@ -17,7 +17,7 @@ pub fn plan(output: &Explain, table: &TableDefinition, skipping: &[&str]) {
         })
         .collect();
     output.text(c"Location", &urls.join(" | "));
-    output.text(c"Format", &format!("{:?}", table.format).to_lowercase());
+    output.text(c"Format", table.format.name());
     if let Some(limit) = table.rejects.limit {
         let limit = match limit {
             RejectLimit::Unlimited => "unlimited".to_owned(),

@@ -3,7 +3,7 @@
 use super::spec::{Direction, Kind, Scope, Spec};
 use super::table::{OPTIONS, closest, find, in_scope};
 use super::value::{Value, invalid};
-use crate::definition::{Encoding, FileEncoding, Format};
+use crate::definition::{Declares, Encoding, FileEncoding, Format, Formats};
 use crate::{Error, Result, SqlState};
 
 struct Entry {
@@ -15,6 +15,7 @@ struct Entry {
 /// Getters take an option's own name, whichever spelling the user chose.
 pub struct Given {
     scope: Scope,
+    formats: Formats,
     entries: Vec<Entry>,
 }
 
@@ -23,8 +24,21 @@ impl Given {
         scope: Scope,
         options: impl IntoIterator<Item = &'a (String, String)>,
     ) -> Result<Self> {
+        Self::with_formats(&[], scope, options)
+    }
+
+    /// For options that name a format, or must apply to one.
+    pub fn with_formats<'a>(
+        formats: Formats,
+        scope: Scope,
+        options: impl IntoIterator<Item = &'a (String, String)>,
+    ) -> Result<Self> {
         let entries = Vec::new();
-        let mut given = Self { scope, entries };
+        let mut given = Self {
+            scope,
+            formats,
+            entries,
+        };
         for (name, text) in options {
             given.add(name, text)?;
         }
@@ -33,7 +47,7 @@ impl Given {
 
     pub fn add(&mut self, name: &str, text: &str) -> Result<()> {
         let spec = find(self.scope, name).ok_or_else(|| unknown_option(self.scope, name))?;
-        let value = Value::parse(spec, name, text)?;
+        let value = Value::parse(spec, name, text, self.formats)?;
         match self.entry(spec.name) {
             Some(earlier) if earlier.value != value => Err(Error::new(
                 SqlState::SYNTAX_ERROR,
@@ -54,8 +68,18 @@ impl Given {
         }
     }
 
+    pub fn format(&self) -> &'static Format {
+        let is_named = |format: &&&Format| {
+            (format.keywords.iter()).any(|it| Some(it[0]) == self.word("format"))
+        };
+        self.formats
+            .iter()
+            .find(is_named)
+            .unwrap_or(&self.formats[0])
+    }
+
     /// Refuses an option that would have no effect, unless it only says what holds anyway.
-    pub fn check_applies(&self, format: Format, writes: bool) -> Result<()> {
+    pub fn check_applies(&self, format: &Format, writes: bool) -> Result<()> {
         for Entry {
             spec,
             spelling,
@@ -63,16 +87,16 @@ impl Given {
         } in &self.entries
         {
             let is_off = matches!(value, Value::Bool(false) | Value::Word("disable"));
-            // Text in Parquet and ORC is UTF-8 anyway.
-            let is_implied = matches!(format, Format::Parquet | Format::Orc)
+            // Text in a typed file is UTF-8 anyway.
+            let is_implied = format.declares == Declares::NamesAndTypes
                 && *value == Value::Encoding(FileEncoding::Postgres(Encoding::UTF8));
             if is_implied || (is_off && spec.name != "force_mapping") {
                 continue;
             }
             let refuse =
                 |what: &str| invalid(format!("option \"{spelling}\" does not apply to {what}"));
-            if !spec.formats.is_empty() && !spec.formats.contains(&format) {
-                let names: Vec<_> = spec.formats.iter().map(|format| format.name()).collect();
+            let names = Format::limited_to(self.formats, spec.name);
+            if !names.is_empty() && !format.lists(spec.name) {
                 return Err(
                     refuse(&format!("format \"{}\"", format.name())).with_hint(format!(
                         "It applies to these formats: {}.",

@@ -1,10 +1,10 @@
 //! The option table, and option lists checked against it.
 
 mod given;
-#[cfg(test)]
-mod manual;
 mod spec;
 mod table;
+#[cfg(test)]
+mod tests;
 mod value;
 
 pub(super) use given::Given;

@@ -1,7 +1,5 @@
 //! What the option table says of one option.
 
-use crate::definition::Format;
-
 /// The kind of object that carries options.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
@@ -32,6 +30,8 @@ pub enum Kind {
     Bool,
     BoolOr(Keywords),
     Keyword(Keywords),
+    /// One of the formats' keywords.
+    Format,
     Integer(i64, i64),
     /// Bytes, with PostgreSQL's units.
     Size,
@@ -53,16 +53,12 @@ pub enum Direction {
     Write,
 }
 
-/// The formats to which an option applies; none listed means all.
-pub type Formats = &'static [Format];
-
 #[derive(Debug)]
 pub struct Spec {
     pub name: &'static str,
     pub aliases: &'static [&'static str],
     pub scopes: &'static [Scope],
     pub kind: Kind,
-    pub formats: Formats,
     pub direction: Direction,
 }
 
@@ -73,17 +69,12 @@ impl Spec {
             aliases: &[],
             scopes,
             kind,
-            formats: &[],
             direction: Direction::Both,
         }
     }
 
     pub const fn aka(self, aliases: &'static [&'static str]) -> Self {
         Self { aliases, ..self }
-    }
-
-    pub const fn of(self, formats: Formats) -> Self {
-        Self { formats, ..self }
     }
 
     pub const fn read(self) -> Self {

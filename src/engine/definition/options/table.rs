@@ -1,33 +1,9 @@
-//! Every option: its spellings, its values, and where it applies.
+//! Every option: its spellings, its values, and where it is set. Each format lists those that apply
+//! only to some.
 
 use super::spec::Kind::{self, *};
-use super::spec::{Formats, Keywords, Scope, Spec};
-use crate::definition::Format::{self, Csv, Fixed, Json, Orc, Parquet, SequenceFile};
+use super::spec::{Keywords, Scope, Spec};
 
-const CSV: Formats = &[Csv];
-const FIXED: Formats = &[Fixed];
-const JSON: Formats = &[Json];
-const HEADED: Formats = &[Format::Text, Csv, Fixed];
-const ESCAPED: Formats = &[Format::Text, SequenceFile];
-const DELIMITED: Formats = &[Format::Text, Csv, SequenceFile];
-const FIELDS: Formats = &[Format::Text, Csv, Fixed, SequenceFile];
-const TEXT_FILES: Formats = &[Format::Text, Csv, Fixed, Json];
-const TEXTUAL: Formats = &[Format::Text, Csv, Fixed, Json, SequenceFile];
-const FILLABLE: Formats = &[Format::Text, Csv, Fixed, Parquet, Orc, SequenceFile];
-const TABULAR: Formats = &[Format::Text, Csv, Fixed, Json, Parquet, Orc, SequenceFile];
-
-const FORMATS: Keywords = &[
-    &["text", "t"],
-    &["txt"],
-    &["csv", "c"],
-    &["fixed"],
-    &["json"],
-    &["parquet"],
-    &["orc"],
-    &["sequencefile"],
-    &["binary"],
-    &["custom", "b"],
-];
 const CODECS: Keywords = &[
     &["auto"],
     &["none"],
@@ -92,9 +68,7 @@ const fn server_or_table(name: &'static str, kind: Kind) -> Spec {
 }
 
 const fn template(name: &'static str) -> Spec {
-    Spec::new(&[Scope::Table, Scope::Column], name, Text)
-        .of(TEXTUAL)
-        .read()
+    Spec::new(&[Scope::Table, Scope::Column], name, Text).read()
 }
 
 pub static OPTIONS: &[Spec] = &[
@@ -120,7 +94,7 @@ pub static OPTIONS: &[Spec] = &[
     // Objects
     table("location", Text).aka(&["location_uris", "foldername"]),
     table("write_only", Bool).aka(&["is_writable"]),
-    table("format", Keyword(FORMATS)).aka(&["format_type"]),
+    table("format", Format).aka(&["format_type"]),
     table("compression", Keyword(CODECS)).aka(&["compressType"]),
     table("chunksize", Integer(8, 512)).read(),
     table("exact", Bool).read(),
@@ -132,35 +106,32 @@ pub static OPTIONS: &[Spec] = &[
     table("shard", Text).read(),
     table("execute_on", Text),
     // Formats
-    table("delimiter", Characters(OFF)).of(DELIMITED),
-    table("null", Text).of(FIELDS),
-    table("quote", Characters(OFF)).of(CSV),
-    table("escape", Characters(OFF)).of(DELIMITED),
-    table("noescaping", Bool).of(ESCAPED),
-    table("escape_any", Bool).of(CSV).read(),
+    table("delimiter", Characters(OFF)),
+    table("null", Text),
+    table("quote", Characters(OFF)),
+    table("escape", Characters(OFF)),
+    table("noescaping", Bool),
+    table("escape_any", Bool).read(),
     table(
         "stray_quotes",
         Keyword(&[&["reject"], &["drop"], &["keep"]]),
     )
-    .of(CSV)
     .read(),
-    table("eol", Characters(&[]))
-        .aka(&["newline", "line_delim"])
-        .of(HEADED),
-    table("header", BoolOr(&[&["match"], &["by_name"]])).of(HEADED),
-    table("trim", Bool).of(DELIMITED).read(),
-    table("skip_lines", COUNT).of(HEADED).read(),
-    table("skip_footer", Integer(0, 10_000)).of(HEADED).read(),
-    table("footer", Text).of(HEADED).read(),
-    table("encoding", Encoding).of(TEXTUAL),
-    table("bom", Bool).of(TEXT_FILES),
-    table("fill_missing_fields", Bool).of(FILLABLE).read(),
-    table("ignore_extra_data", Bool).of(FIELDS).read(),
-    table("trailing_delimiter", Bool).of(DELIMITED).read(),
-    table("strict", Bool).of(TABULAR).read(),
-    table("force_not_null", Text).of(CSV).read(),
-    table("force_null", Text).of(CSV).read(),
-    table("compatible_illegal_chars", Bool).of(TEXTUAL).read(),
+    table("eol", Characters(&[])).aka(&["newline", "line_delim"]),
+    table("header", BoolOr(&[&["match"], &["by_name"]])),
+    table("trim", Bool).read(),
+    table("skip_lines", COUNT).read(),
+    table("skip_footer", Integer(0, 10_000)).read(),
+    table("footer", Text).read(),
+    table("encoding", Encoding),
+    table("bom", Bool),
+    table("fill_missing_fields", Bool).read(),
+    table("ignore_extra_data", Bool).read(),
+    table("trailing_delimiter", Bool).read(),
+    table("strict", Bool).read(),
+    table("force_not_null", Text).read(),
+    table("force_null", Text).read(),
+    table("compatible_illegal_chars", Bool).read(),
     Spec::new(
         &[Scope::Server, Scope::Table, Scope::Column],
         "date_order",
@@ -171,16 +142,12 @@ pub static OPTIONS: &[Spec] = &[
     template("time_format"),
     template("timestamp_format"),
     template("smalldatetime_format"),
-    table("decimal_separator", Characters(&[]))
-        .of(TEXTUAL)
-        .read(),
-    table("thousands_separator", Characters(&[]))
-        .of(TEXTUAL)
-        .read(),
-    table("width_unit", Keyword(&[&["bytes"], &["chars"]])).of(FIXED),
-    table("preserve_blanks", Bool).of(FIXED),
-    table("formatter", Text).of(FIXED),
-    table("force_mapping", Bool).of(JSON).read(),
+    table("decimal_separator", Characters(&[])).read(),
+    table("thousands_separator", Characters(&[])).read(),
+    table("width_unit", Keyword(&[&["bytes"], &["chars"]])),
+    table("preserve_blanks", Bool),
+    table("formatter", Text),
+    table("force_mapping", Bool).read(),
     // Bad rows
     table("reject_limit", Text).read(),
     table("reject_limit_type", Keyword(LIMIT_TYPES)).read(),
@@ -190,22 +157,22 @@ pub static OPTIONS: &[Spec] = &[
     // Exports
     table("write_mode", Keyword(WRITE_MODES)).write(),
     table("file_name", Text).write(),
-    table("max_file_size", Size).of(TABULAR).write(),
+    table("max_file_size", Size).write(),
     table("compression_level", Integer(0, 22)).write(),
-    table("force_quote", Text).of(CSV).write(),
-    table("empty_as_null", Bool).of(TABULAR).write(),
+    table("force_quote", Text).write(),
+    table("empty_as_null", Bool).write(),
     table("manifest", Bool).write(),
     // Columns
     column("name", Text),
     column("meta", Keyword(METAS)),
     column("partition", Bool),
     column("unique", Bool),
-    column("force_not_null", Bool).of(CSV).read(),
-    column("force_null", Bool).of(CSV).read(),
-    column("force_quote", Bool).of(CSV).write(),
-    column("position", Text).of(FIXED),
-    column("width", Integer(1, 1 << 30)).of(FIXED),
-    column("path", Text).of(JSON).read(),
+    column("force_not_null", Bool).read(),
+    column("force_null", Bool).read(),
+    column("force_quote", Bool).write(),
+    column("position", Text),
+    column("width", Integer(1, 1 << 30)),
+    column("path", Text).read(),
 ];
 
 pub fn find(scope: Scope, name: &str) -> Option<&'static Spec> {

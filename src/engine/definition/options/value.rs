@@ -1,8 +1,8 @@
 //! Option values, parsed as the option table prescribes.
 
 use super::closest;
-use super::spec::{Keywords, Kind, Spec};
-use crate::definition::FileEncoding;
+use super::spec::{Kind, Spec};
+use crate::definition::{FileEncoding, Formats};
 use crate::{Error, Result, SqlState};
 
 const MAX_OPTIONS: usize = 2000;
@@ -62,7 +62,7 @@ pub fn check_size(options: &[(String, String)]) -> Result<()> {
 
 impl Value {
     /// `name` is the spelling that the user chose.
-    pub fn parse(spec: &Spec, name: &str, text: &str) -> Result<Self> {
+    pub fn parse(spec: &Spec, name: &str, text: &str, formats: Formats) -> Result<Self> {
         let refuse = |expected: &str| invalid_value(name, text, expected);
         match spec.kind {
             Kind::Bool => parse_bool(text)
@@ -71,12 +71,12 @@ impl Value {
             Kind::BoolOr(words) => keyword(words, text)
                 .or_else(|| parse_bool(text).map(Self::Bool))
                 .ok_or_else(|| unknown_keyword(name, text, &["true", "false"], words)),
-            Kind::Keyword(_)
-                if spec.name == "format" && text.eq_ignore_ascii_case("carbondata") =>
-            {
-                Err(Error::unsupported(
-                    "format \"carbondata\" is not supported yet",
-                ))
+            Kind::Format if text.eq_ignore_ascii_case("carbondata") => Err(Error::unsupported(
+                "format \"carbondata\" is not supported yet",
+            )),
+            Kind::Format => {
+                let words = Vec::from_iter(formats.iter().flat_map(|it| it.keywords).copied());
+                keyword(&words, text).ok_or_else(|| unknown_keyword(name, text, &[], &words))
             }
             Kind::Keyword(words) => {
                 keyword(words, text).ok_or_else(|| unknown_keyword(name, text, &[], words))
@@ -122,14 +122,19 @@ pub fn parse_bool(text: &str) -> Option<bool> {
     }
 }
 
-fn keyword(words: Keywords, text: &str) -> Option<Value> {
+fn keyword(words: &[&[&'static str]], text: &str) -> Option<Value> {
     words
         .iter()
         .find(|spellings| spellings.iter().any(|word| word.eq_ignore_ascii_case(text)))
         .map(|spellings| Value::Word(spellings[0]))
 }
 
-fn unknown_keyword(name: &str, text: &str, others: &[&'static str], words: Keywords) -> Error {
+fn unknown_keyword(
+    name: &str,
+    text: &str,
+    others: &[&'static str],
+    words: &[&[&'static str]],
+) -> Error {
     let own = words.iter().map(|spellings| spellings[0]);
     let valid: Vec<_> = others.iter().copied().chain(own).collect();
     let error = invalid_value(

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::split_names;
 use crate::definition::options::{Given, Scope, invalid, invalid_value};
 use crate::definition::{
-    Column, ColumnOptions, ColumnSource, ColumnType, DateOrder, DateTemplate, Format, Header, Meta,
-    PathStep, Position, TableDefinition, TemplateKind,
+    Column, ColumnOptions, ColumnSource, ColumnType, Container, DateOrder, DateTemplate, Declares,
+    Formats, Header, Meta, PathStep, Position, TableDefinition, TemplateKind,
 };
 use crate::{Error, Result, SqlState};
 
@@ -69,6 +69,7 @@ pub fn validate(options: &[(String, String)]) -> Result<()> {
 }
 
 pub fn parse(
+    formats: Formats,
     table: &TableDefinition,
     table_wide: &TableWide,
     written: Vec<(Column, Vec<(String, String)>)>,
@@ -84,10 +85,15 @@ pub fn parse(
     }
     let mut next_offset = 0;
     for (column, options) in columns.iter_mut().zip(&options) {
-        column.options =
-            resolve(table, table_wide, column, options, &mut next_offset).map_err(|error| {
-                error.with_context(format!("options of column \"{}\"", column.name))
-            })?;
+        column.options = resolve(
+            formats,
+            table,
+            table_wide,
+            column,
+            options,
+            &mut next_offset,
+        )
+        .map_err(|error| error.with_context(format!("options of column \"{}\"", column.name)))?;
     }
     for (option, list) in &table_wide.lists {
         for index in listed_columns(&columns, option, list)? {
@@ -146,13 +152,14 @@ fn own_options(given: &Given) -> Result<(ColumnOptions, Templates)> {
 }
 
 fn resolve(
+    formats: Formats,
     table: &TableDefinition,
     table_wide: &TableWide,
     column: &Column,
     written: &[(String, String)],
     next_offset: &mut usize,
 ) -> Result<ColumnOptions> {
-    let given = Given::new(Scope::Column, written)?;
+    let given = Given::with_formats(formats, Scope::Column, written)?;
     given.check_applies(table.format, table.write.is_some())?;
     let (mut options, own_templates) = own_options(&given)?;
     if column.is_generated && table.write.is_none() {
@@ -179,8 +186,7 @@ fn resolve(
     if options.source != ColumnSource::File {
         return Ok(options);
     }
-    let has_names = table.text.header != Header::None
-        || matches!(table.format, Format::Json | Format::Parquet | Format::Orc);
+    let has_names = table.text.header != Header::None || table.format.declares >= Declares::Names;
     if options.name.is_some() && !has_names {
         return Err(
             invalid("option \"name\" does not apply to a file without column names").with_hint(
@@ -204,7 +210,7 @@ fn resolve(
         )));
     }
 
-    if table.format == Format::Fixed {
+    if table.format.has_positions() {
         let by_width = |width| Position {
             offset: *next_offset,
             length: width as usize,
@@ -313,18 +319,12 @@ fn check_together(table: &TableDefinition, columns: &[Column]) -> Result<()> {
     if table.text.delimiter.is_none() && in_file.len() > 1 {
         return refuse("delimiter 'off' needs a table with one column");
     }
-    let is_body = |column: &&Column| column.ty == ColumnType::Bytea;
-    if table.format == Format::Binary && (in_file.len() > 1 || !in_file.iter().all(is_body)) {
-        return refuse(
-            "format \"binary\" needs a table with one bytea column, besides meta and partition columns",
-        );
-    }
     let Some(write) = &table.write else {
         return Ok(());
     };
     for column in columns {
         match column.options.source {
-            ColumnSource::Meta(Meta::Key) if table.format == Format::Binary => {}
+            ColumnSource::Meta(Meta::Key) if table.format.container == Container::Value => {}
             ColumnSource::Meta(_) => {
                 return refuse(&format!(
                     "meta column \"{}\" does not apply to a write-only table",
@@ -337,7 +337,7 @@ fn check_together(table: &TableDefinition, columns: &[Column]) -> Result<()> {
             _ => {}
         }
     }
-    let has_names = matches!(table.format, Format::Json | Format::Parquet | Format::Orc);
+    let has_names = table.format.declares >= Declares::Names;
     let mut names = HashSet::new();
     for column in columns {
         let (name, is_folder) = (

@@ -4,7 +4,7 @@ use crate::Result;
 use crate::definition::macros::expand;
 use crate::definition::options::{Given, invalid, invalid_value};
 use crate::definition::{
-    Clock, Codec, Format, Location, TableDefinition, WriteMode, WriteOptions, is_hidden_name,
+    Clock, Codec, Container, Location, TableDefinition, WriteMode, WriteOptions, is_hidden_name,
 };
 
 const DEFAULT_FILE_SIZE: u64 = 1 << 30;
@@ -32,11 +32,8 @@ pub fn parse(given: &Given, table: &TableDefinition, clock: &dyn Clock) -> Resul
         None if file_name.is_some() => WriteMode::Error,
         _ => WriteMode::Append,
     };
-    let has_lines = matches!(
-        table.format,
-        Format::Text | Format::Csv | Format::Fixed | Format::Json
-    );
-    if mode == WriteMode::Append && file_name.is_some() && !has_lines {
+    if mode == WriteMode::Append && file_name.is_some() && table.format.container != Container::Text
+    {
         return Err(invalid(format!(
             "cannot append to an object of format \"{}\"",
             table.format.name()
@@ -103,21 +100,8 @@ fn file_name(written: &str, location: &Location, clock: &dyn Clock) -> Result<St
 }
 
 fn check_inner_codec(given: &Given, table: &TableDefinition) -> Result<()> {
-    let codecs: &[&str] = match table.format {
-        Format::Parquet => &["none", "snappy", "gzip", "zstd", "lz4"],
-        Format::Orc => &["none", "snappy", "deflate", "zstd", "lz4"],
-        Format::SequenceFile => &[
-            "none",
-            "deflate",
-            "gzip",
-            "bzip2",
-            "zstd",
-            "lz4",
-            "hadoop-lz4",
-            "snappy",
-            "hadoop-snappy",
-        ],
-        _ => return Ok(()),
+    let Container::Blocks(codecs) = table.format.container else {
+        return Ok(());
     };
     match given.word("compression") {
         Some(codec) if codec != "auto" && !codecs.contains(&codec) => Err(invalid(format!(

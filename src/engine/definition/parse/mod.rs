@@ -16,11 +16,12 @@ pub(super) use location_list::split_locations;
 pub use names::split_names;
 
 use super::options::{Given, Scope, check_size};
-use super::{Credentials, ServerDefinition};
+use super::{Credentials, Formats, ServerDefinition};
 use crate::{Error, Notice, Result, SqlState};
 
 /// Checks what `CREATE` or `ALTER` is about to store, and returns what to tell the user.
 pub fn validate(
+    formats: Formats,
     scope: Scope,
     options: &[(String, String)],
     is_superuser: bool,
@@ -49,7 +50,7 @@ pub fn validate(
                 superuser_only("instance_credentials")?;
             }
         }
-        Scope::Table => return table::validate(options),
+        Scope::Table => return table::validate(formats, options),
         Scope::Column => columns::validate(options)?,
     }
     Ok(Vec::new())

@@ -6,7 +6,7 @@ use crate::definition::options::{
     Given, Scope, check_size, invalid, invalid_value, is_location, looks_secret,
 };
 use crate::definition::{
-    Clock, Codec, Column, FixedClock, Format, InlineKeys, Location, LogErrors, MASK, NameFilter,
+    Clock, Codec, Column, FixedClock, Formats, InlineKeys, Location, LogErrors, MASK, NameFilter,
     RejectLimit, RejectOptions, Selection, Shard, TableDefinition,
 };
 use crate::{Error, Notice, Result, SqlState};
@@ -17,6 +17,7 @@ const ANY_TIME: FixedClock = FixedClock(1_000_000_000_000_000);
 impl TableDefinition {
     /// Each column comes with its own options, which are parsed into it.
     pub fn parse(
+        formats: Formats,
         options: &[(String, String)],
         columns: Vec<(Column, Vec<(String, String)>)>,
         clock: &dyn Clock,
@@ -27,13 +28,14 @@ impl TableDefinition {
                 .with_detail("Such a table can be created, so that a Greenplum schema restores, but not used.")
                 .with_hint("Point the table at a bucket, in a built-in format."));
         }
-        let (mut table, table_wide) = parse_options(options, clock)?;
-        table.columns = columns::parse(&table, &table_wide, columns)?;
+        let (mut table, table_wide) = parse_options(formats, options, clock)?;
+        table.columns = columns::parse(formats, &table, &table_wide, columns)?;
+        (table.format.check)(&table)?;
         Ok(table)
     }
 }
 
-pub fn validate(options: &[(String, String)]) -> Result<Vec<Notice>> {
+pub fn validate(formats: Formats, options: &[(String, String)]) -> Result<Vec<Notice>> {
     if let Some(feature) = greenplum::unsupported_feature(options)? {
         // A key under a name that is not known would stay where every role reads it.
         let may_be_key = |(name, value): &&(String, String)| {
@@ -46,7 +48,8 @@ pub fn validate(options: &[(String, String)]) -> Result<Vec<Notice>> {
                 .with_detail("The table is kept, but using it is an error."),
         ]);
     }
-    parse_options(options, &ANY_TIME)?;
+    let (table, _) = parse_options(formats, options, &ANY_TIME)?;
+    (table.format.check)(&table)?;
     let mut notices = Vec::new();
     if InlineKeys::find(options)?.is_some_and(|keys| keys.any_is(MASK)) {
         notices.push(
@@ -71,13 +74,14 @@ pub fn validate(options: &[(String, String)]) -> Result<Vec<Notice>> {
 
 /// Everything that does not need the columns.
 fn parse_options(
+    formats: Formats,
     options: &[(String, String)],
     clock: &dyn Clock,
 ) -> Result<(TableDefinition, TableWide)> {
     let (widths, options): (Vec<_>, Vec<_>) = options
         .iter()
         .partition(|(name, value)| greenplum::is_width(options, name, value));
-    let mut given = Given::new(Scope::Table, [])?;
+    let mut given = Given::with_formats(formats, Scope::Table, [])?;
     for (name, value) in options {
         if name.eq_ignore_ascii_case("foldername") {
             given.add(name, &folders_as_locations(value)?)?;
@@ -103,7 +107,7 @@ fn parse_options(
         }
     }
 
-    let format = format(&given);
+    let format = given.format();
     let writes = given.is_set("write_only");
     given.check_applies(format, writes)?;
     greenplum::check(&given, writes)?;
@@ -168,19 +172,6 @@ fn check_locations(table: &TableDefinition) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn format(given: &Given) -> Format {
-    match given.word("format") {
-        Some("csv") => Format::Csv,
-        Some("fixed" | "custom") => Format::Fixed,
-        Some("json") => Format::Json,
-        Some("parquet") => Format::Parquet,
-        Some("orc") => Format::Orc,
-        Some("sequencefile") => Format::SequenceFile,
-        Some("binary") => Format::Binary,
-        _ => Format::Text,
-    }
 }
 
 fn codec(given: &Given) -> Option<Codec> {

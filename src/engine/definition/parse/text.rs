@@ -10,11 +10,9 @@ const MAX_SEPARATOR_BYTES: usize = 10;
 const MAX_NULL_CHARS: usize = 100;
 const LINE_BREAKS: [char; 2] = ['\r', '\n'];
 
-pub fn parse(given: &Given, format: Format, writes: bool) -> Result<TextOptions> {
-    let mut text = TextOptions::defaults(format);
-    if given.word("format") == Some("txt") {
-        text.delimiter = Some(",".to_owned());
-    }
+pub fn parse(given: &Given, format: &Format, writes: bool) -> Result<TextOptions> {
+    let mut text =
+        TextOptions::under_keyword(format, given.word("format").unwrap_or(format.name()));
     if given.is_set("delimiter") {
         text.delimiter = separator(given, "delimiter")?;
         text.delimiter_given = true;
@@ -31,7 +29,7 @@ pub fn parse(given: &Given, format: Format, writes: bool) -> Result<TextOptions>
     }
     match given.bool("noescaping") {
         Some(off)
-            if format != Format::Csv && given.is_set("escape") && off != text.escape.is_none() =>
+            if format.has_escapes() && given.is_set("escape") && off != text.escape.is_none() =>
         {
             return Err(invalid("options \"escape\" and \"noescaping\" disagree"));
         }
@@ -53,10 +51,10 @@ pub fn parse(given: &Given, format: Format, writes: bool) -> Result<TextOptions>
         _ => StrayQuotes::Reject,
     };
     text.eol = match given.text("eol") {
-        Some("") if format == Format::Fixed => Some(String::new()),
+        Some("") if format.has_positions() => Some(String::new()),
         _ => separator(given, "eol")?,
     };
-    text.header = header(given, format, writes)?;
+    text.header = header(given, writes)?;
     text.trim = given.is_set("trim");
     text.skip_lines = given.integer("skip_lines").unwrap_or(0) as u64;
     text.skip_footer = given.integer("skip_footer").unwrap_or(0) as u64;
@@ -75,9 +73,6 @@ pub fn parse(given: &Given, format: Format, writes: bool) -> Result<TextOptions>
     }
     if let Some(Value::Encoding(encoding)) = given.value("encoding") {
         text.encoding = Some(*encoding);
-    } else if format == Format::Json {
-        // JSON's standard prescribes it, whatever the database uses.
-        text.encoding = Some(FileEncoding::Postgres(Encoding::UTF8));
     }
     text.bom = given.is_set("bom");
     text.ignore_extra_data = given.is_set("ignore_extra_data");
@@ -96,14 +91,14 @@ pub fn parse(given: &Given, format: Format, writes: bool) -> Result<TextOptions>
         ));
     }
     check_markers(&text, format)?;
-    check_encoding(&text, format, writes)?;
+    check_encoding(&text, writes)?;
     if text.thousands_separator == Some(text.decimal_separator.unwrap_or('.')) {
         return Err(
             invalid("thousands_separator must differ from decimal_separator")
                 .with_hint("Set both options; the decimal separator is \".\" by default."),
         );
     }
-    if format == Format::Csv && text.quote.is_none() {
+    if format.has_quotes() && text.quote.is_none() {
         let needs_quote = |name: &&str| given.is_set(name) && given.word(name) != Some("off");
         if let Some(name) = [
             "escape",
@@ -161,7 +156,7 @@ fn number_separator(given: &Given, name: &str) -> Result<Option<char>> {
     given.text(name).map(parse).transpose()
 }
 
-fn header(given: &Given, format: Format, writes: bool) -> Result<Header> {
+fn header(given: &Given, writes: bool) -> Result<Header> {
     let Some(word) = given.word("header") else {
         return Ok(if given.is_set("header") {
             Header::Present
@@ -169,23 +164,20 @@ fn header(given: &Given, format: Format, writes: bool) -> Result<Header> {
             Header::None
         });
     };
-    let misfit = match format {
-        _ if writes => "a write-only table",
-        Format::Fixed => "format \"fixed\"",
-        _ if word == "match" => return Ok(Header::Match),
-        _ => return Ok(Header::ByName),
-    };
-    Err(
-        invalid(format!("header '{word}' does not apply to {misfit}"))
-            .with_hint("Use header 'true'."),
-    )
+    match word {
+        _ if writes => Err(invalid(format!(
+            "header '{word}' does not apply to a write-only table"
+        ))
+        .with_hint("Use header 'true'.")),
+        "match" => Ok(Header::Match),
+        _ => Ok(Header::ByName),
+    }
 }
 
 /// Delimiter, null string, quote, escape and line end must be told apart in a file.
-fn check_markers(text: &TextOptions, format: Format) -> Result<()> {
-    let is_escaped = matches!(format, Format::Text | Format::SequenceFile);
-    let is_delimited = is_escaped || format == Format::Csv;
-    let delimiter = text.delimiter.as_deref().filter(|_| is_delimited);
+fn check_markers(text: &TextOptions, format: &Format) -> Result<()> {
+    let is_escaped = format.has_escapes();
+    let delimiter = text.delimiter.as_deref().filter(|_| format.is_delimited());
     let null = text.null.as_str();
     let eol = text.eol.as_deref().filter(|_| text.has_line_ends());
     let quote = text.quote.map(|byte| char::from(byte).to_string());
@@ -258,11 +250,8 @@ fn check_markers(text: &TextOptions, format: Format) -> Result<()> {
     Ok(())
 }
 
-fn check_encoding(text: &TextOptions, format: Format, writes: bool) -> Result<()> {
+fn check_encoding(text: &TextOptions, writes: bool) -> Result<()> {
     match text.encoding {
-        Some(FileEncoding::Utf16) if format == Format::SequenceFile => Err(invalid(
-            "encoding \"UTF-16\" does not apply to format \"sequencefile\"",
-        )),
         Some(FileEncoding::Postgres(encoding))
             if writes && text.bom && encoding != Encoding::UTF8 =>
         {

@@ -75,7 +75,13 @@ fn every_form_names_its_bucket() {
         );
     }
     assert_eq!(one("s3://b"), one("s3://b/"));
-    let folder = TableDefinition::parse(&options("foldername=/b/p/"), Vec::new(), &NOW).unwrap();
+    let folder = TableDefinition::parse(
+        format::all(),
+        &options("foldername=/b/p/"),
+        Vec::new(),
+        &NOW,
+    )
+    .unwrap();
     assert_eq!(folder.locations, [one("obs://b/p/")]);
 }
 
@@ -269,7 +275,7 @@ proptest! {
         fragments in prop::collection::vec(select(FRAGMENTS), 0..8),
     ) {
         let written = [("location".to_owned(), start.to_owned() + &fragments.concat())];
-        let shown = match validate(Scope::Table, &written, true) {
+        let shown = match validate(format::all(), Scope::Table, &written, true) {
             Ok(notices) => format!("{notices:?} {:?}", InlineKeys::hide(&written, "x").unwrap()),
             Err(error) => all_of(&error),
         };

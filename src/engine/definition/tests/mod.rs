@@ -5,7 +5,7 @@ mod servers;
 mod tables;
 
 use super::*;
-use crate::{Error, Result};
+use crate::{Error, Result, format};
 
 /// 2024-03-01 00:30:15.250 UTC.
 const NOW: FixedClock = FixedClock(1_709_253_015_250_000);

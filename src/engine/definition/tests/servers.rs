@@ -113,7 +113,7 @@ fn the_validator_refuses_without_repeating_a_secret() {
         ),
     ];
     for (scope, text, expected) in cases {
-        let result = validate(scope, &options(text), false);
+        let result = validate(format::all(), scope, &options(text), false);
         assert_refused(result.clone(), expected, text);
         assert!(!all_of(&result.unwrap_err()).contains("HUSH"), "{text}");
     }
@@ -122,7 +122,8 @@ fn the_validator_refuses_without_repeating_a_secret() {
 #[test]
 fn tls_is_turned_off_only_by_whoever_owns_the_keys() {
     let check = |of_server: &str, of_table: &str, has_own_keys| {
-        let table = TableDefinition::parse(&options(of_table), Vec::new(), &NOW).unwrap();
+        let table =
+            TableDefinition::parse(format::all(), &options(of_table), Vec::new(), &NOW).unwrap();
         let warning = server(of_server).check_tls(&table, has_own_keys);
         warning
             .map(|warning| warning.is_some())

@@ -15,6 +15,7 @@ fn define(text: &str, columns: &[(&str, ColumnType, &str)]) -> Result<TableDefin
         (Column::new(name, ty.clone(), "its type"), options(own))
     };
     TableDefinition::parse(
+        format::all(),
         &with_location(text),
         columns.iter().map(column).collect(),
         &NOW,
@@ -109,7 +110,7 @@ fn encodings_have_postgresqls_names() {
     }
     assert_eq!(FileEncoding::from_name("utf-16"), Some(FileEncoding::Utf16));
     assert_eq!(FileEncoding::from_name("42"), None);
-    assert_eq!(table("format=orc; encoding=utf8").format, Format::Orc);
+    assert_eq!(table("format=orc; encoding=utf8").format.name(), "orc");
     assert_refused(
         define("format=orc; encoding=GBK", &[]),
         "does not apply",
@@ -148,7 +149,7 @@ fn absurd_options_are_refused_at_once() {
     ];
     for (text, expected) in cases {
         assert_refused(
-            validate(Scope::Table, &with_location(&text), true),
+            validate(format::all(), Scope::Table, &with_location(&text), true),
             expected,
             expected,
         );
@@ -272,13 +273,13 @@ fn the_validator_refuses() {
     ];
     for (text, expected) in cases {
         assert_refused(
-            validate(Scope::Table, &with_location(text), true),
+            validate(format::all(), Scope::Table, &with_location(text), true),
             expected,
             text,
         );
     }
     assert_refused(
-        validate(Scope::Table, &[], true),
+        validate(format::all(), Scope::Table, &[], true),
         "\"location\" is required",
         "",
     );
@@ -299,13 +300,13 @@ fn greenplums_other_sources_restore_but_do_not_work() {
         ("format=custom; formatter=mine", "formatter \"mine\""),
     ];
     for (text, cause) in cases {
-        let notices = validate(Scope::Table, &with_location(text), false).unwrap();
+        let notices = validate(format::all(), Scope::Table, &with_location(text), false).unwrap();
         assert!(notices[0].message.contains(cause), "{notices:?}");
         assert_refused(define(text, &[]), cause, text);
     }
     let misspelled = options("command=ls; secret_acess_key=x");
     assert_refused(
-        validate(Scope::Table, &misspelled, true),
+        validate(format::all(), Scope::Table, &misspelled, true),
         "invalid option",
         "",
     );

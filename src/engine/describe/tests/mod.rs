@@ -3,9 +3,9 @@
 mod lines;
 mod values;
 
-use super::sample::Rest;
 use super::*;
 use crate::definition::FixedClock;
+use crate::format::text::sample::Rest;
 
 /// `given` is `name=value` pairs between spaces.
 fn draft_of(samples: &[Sample], given: &str) -> Draft {
@@ -13,12 +13,13 @@ fn draft_of(samples: &[Sample], given: &str) -> Draft {
     let given = [("location", "s3://bucket/in/")].into_iter().chain(pairs);
     let given = Options::from_iter(given.map(|(name, value)| (name.into(), value.into())));
     let options = provisional_options(&given, &FixedClock(0)).unwrap();
-    let table = TableDefinition::parse(&options, Vec::new(), &FixedClock(0)).unwrap();
+    let table =
+        TableDefinition::parse(format::all(), &options, Vec::new(), &FixedClock(0)).unwrap();
     let mut draft = Draft::new(given);
     let known = draft.is_given("format").then_some(table.format);
     known.inspect(|format| draft.set("format", format.name()));
-    describe_text(&table, known, samples, &mut draft).unwrap();
-    draft
+    let descriptor = known.map_or_else(|| fitting(&table, samples, &draft), Descriptor::of);
+    describe_text(descriptor, &table, samples, draft).unwrap()
 }
 
 fn sample(head: &str, rest: Rest) -> Sample {

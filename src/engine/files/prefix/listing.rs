@@ -10,7 +10,7 @@ use std::task::{Context, Poll};
 
 use super::findings::{Lookalikes, Sought, check_matched, unmatched_warnings};
 use super::one_bucket::{BucketListing, Shared};
-use crate::definition::{Format, TableDefinition};
+use crate::definition::{Container, TableDefinition};
 use crate::store::{Account, Bucket, Object};
 use crate::{Notice, Result};
 
@@ -30,7 +30,8 @@ impl Listing {
     /// Spares listing most of the objects whose keys do not start with `key_prefix`.
     pub fn new(account: &Account, table: &TableDefinition, key_prefix: &str) -> Result<Self> {
         // Whole objects are not a table's rows.
-        let minds_logs = !table.selection.ignore_table_log && table.format != Format::Binary;
+        let minds_logs =
+            !table.selection.ignore_table_log && table.format.container != Container::Value;
         let (mut buckets, mut resolved) = (Vec::<BucketListing>::new(), HashMap::new());
         for (index, location) in table.locations.iter().enumerate() {
             let bucket = match resolved.entry(&location.bucket) {

@@ -1,18 +1,23 @@
 //! Reads an object as one row.
 
+use std::sync::Arc;
+
 use crate::definition::Codec;
 use crate::format::read::{Part, Splitter, Yield};
 use crate::format::text::decompressed;
 use crate::format::{Batch, Origin, RawRecord, ReadPlan};
-use crate::store::source::Source;
+use crate::store::source::{Access, Source};
 use crate::{Error, Result, SqlState};
 
-/// False when a query wants only `meta` and `partition` columns.
-pub fn needs_content(plan: &ReadPlan) -> bool {
-    plan.targets.iter().any(Option::is_some)
+/// A query may want only `meta` and `partition` columns.
+pub fn access(plan: &ReadPlan) -> Access {
+    match plan.targets.iter().any(Option::is_some) {
+        true => Access::Sequential,
+        false => Access::Nothing,
+    }
 }
 
-pub fn open(plan: &ReadPlan, source: Source) -> Result<Box<dyn Splitter>> {
+pub fn open(plan: &Arc<ReadPlan>, source: Source) -> Result<Box<dyn Splitter>> {
     let mut rows = plan.rows(1);
     rows.add_rows(1);
     if let Some(column) = plan.targets.iter().position(Option::is_some)

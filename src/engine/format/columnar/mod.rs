@@ -1,4 +1,4 @@
-//! What Parquet and ORC share: a file's types, its decoded vectors, and their way to cells.
+//! What the formats with typed columns share: a file's types, its decoded vectors, and their way to cells.
 //!
 //! ```text
 //! footer ─► bind by name ─► skip groups by statistics ─► fetch ─► vectors ─► sift ─► cells
@@ -7,6 +7,7 @@
 mod bind;
 pub(super) mod calendar;
 mod cells;
+mod describe;
 mod exact;
 pub(super) mod fetch;
 pub(super) mod inflate;
@@ -22,31 +23,23 @@ pub(super) mod vector;
 
 use std::sync::Arc;
 
-use super::read::Splitter;
-use super::{ReadPlan, orc, parquet};
-use crate::definition::Format;
-use crate::store::source::Source;
-use crate::{Error, Result};
-use fetch::Fetcher;
+pub(super) use describe::describe;
 use scan::File;
+pub(super) use survey::survey;
 pub use survey::{AsText, Content, Survey, SurveyedColumn};
 
-pub fn open(plan: &Arc<ReadPlan>, source: Source) -> Result<Box<dyn Splitter>> {
+use super::ReadPlan;
+use super::read::Splitter;
+use crate::store::source::Source;
+use crate::{Error, Result};
+
+pub(super) fn open(
+    plan: &Arc<ReadPlan>,
+    source: Source,
+    open_file: fn(Source) -> Result<Box<dyn File>>,
+) -> Result<Box<dyn Splitter>> {
     let object = source.object().clone();
-    scan::split(plan, open_file(plan.table.format, source)?, &object.url)
-}
-
-/// The columns of a Parquet or ORC file. `source` has `Access::Tail`.
-pub fn survey(format: Format, source: Source) -> Result<Survey> {
-    survey::survey(format, open_file(format, source)?)
-}
-
-fn open_file(format: Format, source: Source) -> Result<Box<dyn File>> {
-    let fetcher = Fetcher::new(source)?;
-    match format {
-        Format::Orc => orc::open(fetcher),
-        _ => parquet::open(fetcher),
-    }
+    scan::split(plan, open_file(source)?, &object.url)
 }
 
 pub(super) fn damaged(why: impl std::fmt::Display) -> Error {

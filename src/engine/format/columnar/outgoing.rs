@@ -8,7 +8,7 @@ use arrow_array::{BinaryArray, Decimal128Array, Float64Array, Int64Array};
 use super::item::{EPOCH_DAYS, EPOCH_MICROS};
 use super::types::{Clock, Field, FileType, Unit};
 use super::vector::VALUE_BYTES;
-use crate::definition::{ColumnType, Encoding, Format, NumericSize};
+use crate::definition::{ColumnType, Encoding, NumericSize};
 use crate::format::write::WritePlan;
 use crate::value::output::{Rows, Value};
 use crate::{Error, Result, SqlState};
@@ -37,7 +37,8 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn new(plan: &WritePlan) -> Result<Self> {
+    /// `own_type` gives the types that only this format has.
+    pub fn new(plan: &WritePlan, own_type: fn(&ColumnType) -> Option<FileType>) -> Result<Self> {
         let (mut fields, mut columns) = (Vec::<Field>::new(), Vec::new());
         for (index, column) in plan.table.columns.iter().enumerate() {
             if !column.is_in_file() {
@@ -48,7 +49,7 @@ impl Layout {
                 let message = format!("two columns would be named \"{name}\" in the file");
                 return Err(Error::new(SqlState::INVALID_TABLE_DEFINITION, message));
             }
-            let ty = file_type(&column.ty, plan.table.format);
+            let ty = own_type(&column.ty).unwrap_or_else(|| file_type(&column.ty));
             fields.push(Field { name, ty });
             columns.push(index);
         }
@@ -149,9 +150,8 @@ impl Layout {
 
 /// A type with no exact counterpart is written as its text. An array is one: it may have any
 /// dimensions and bounds.
-fn file_type(ty: &ColumnType, format: Format) -> FileType {
+fn file_type(ty: &ColumnType) -> FileType {
     use ColumnType as T;
-    let is_parquet = format == Format::Parquet;
     match *ty {
         T::Bool => FileType::Bool,
         T::Int2 => FileType::signed(16),
@@ -164,9 +164,6 @@ fn file_type(ty: &ColumnType, format: Format) -> FileType {
         T::Timestamp { .. } => FileType::Timestamp(Unit::Micros, Clock::Wall),
         T::TimestampTz { .. } => FileType::Timestamp(Unit::Micros, Clock::Instant),
         T::Bytea => FileType::Binary,
-        T::Time { .. } if is_parquet => FileType::Time(Unit::Micros),
-        T::Uuid if is_parquet => FileType::Uuid,
-        T::Json | T::Jsonb if is_parquet => FileType::Json,
         _ => FileType::Text,
     }
 }

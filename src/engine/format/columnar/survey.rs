@@ -46,7 +46,7 @@ pub enum AsText {
     MixedTypes,
 }
 
-pub(super) fn survey(format: Format, mut file: Box<dyn File>) -> Result<Survey> {
+pub fn survey(format: &'static Format, mut file: Box<dyn File>) -> Result<Survey> {
     let fields = file.fields().to_vec();
     let known = file.holds_values()?;
     let has_rows = file.row_count() > 0;
@@ -85,21 +85,18 @@ pub(super) fn survey(format: Format, mut file: Box<dyn File>) -> Result<Survey> 
 }
 
 fn visit_first_rows(
-    format: Format,
+    format: &'static Format,
     file: &mut dyn File,
     places: &[usize],
     mut visit: impl FnMut(usize, &Item),
 ) -> Result<()> {
     let mut table = TableDefinition::new(format, Vec::new());
     table.read_ahead_bytes = AHEAD_BYTES;
-    let plan = ReadPlan::new(ReadRequest {
-        table: Arc::new(table),
-        charsets: Arc::new(Utf8Only),
-        needed: Vec::new(),
-        conditions: Vec::new(),
-        zone: Default::default(),
-        max_record_size: MAX_RECORD_BYTES,
-    })?;
+    let plan = ReadPlan::new(ReadRequest::of_all(
+        Arc::new(table),
+        Arc::new(Utf8Only),
+        MAX_RECORD_BYTES,
+    ))?;
     let selection = Selection::of_places(Arc::new(plan), file, places.to_vec());
     let mut seen = 0;
     while !places.is_empty()

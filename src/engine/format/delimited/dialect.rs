@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Quotes;
 use crate::Result;
-use crate::definition::{Encoding, Format};
+use crate::definition::Encoding;
 use crate::format::ReadPlan;
 use crate::format::text::LineEnds;
 use crate::value::charset::Charsets;
@@ -71,14 +71,18 @@ impl Dialect {
     /// The table's, with this delimiter.
     pub fn of(plan: &ReadPlan, delimiter: Option<&str>) -> Result<Self> {
         let options = &plan.table.text;
-        let quoting = match (plan.table.format, options.quote, options.escape) {
-            (Format::Csv, Some(quote), escape) => Quoting::Quotes(Quotes {
+        let quoting = match (
+            plan.table.format.has_quotes(),
+            options.quote,
+            options.escape,
+        ) {
+            (true, Some(quote), escape) => Quoting::Quotes(Quotes {
                 quote,
                 escape: escape.unwrap_or(quote),
                 escapes_any: options.escape_any,
                 strays: options.stray_quotes,
             }),
-            (Format::Csv, None, _) | (_, _, None) => Quoting::None,
+            (true, None, _) | (_, _, None) => Quoting::None,
             (_, _, Some(escape)) => Quoting::Escapes(escape),
         };
         let delimiter = delimiter.unwrap_or_default();

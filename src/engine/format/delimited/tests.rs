@@ -8,19 +8,18 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
+use super::read::open;
 use super::*;
-use crate::definition::{
-    Column, ColumnType, Format, Header, StrayQuotes, TableDefinition, TextOptions,
-};
+use crate::definition::{Column, ColumnType, Header, StrayQuotes};
 use crate::format::read::Yield;
-use crate::format::text::{LineEnds, TextInput, Window};
+use crate::format::text::{LineEnds, Window};
 use crate::format::{ReadPlan, ReadRequest};
 use crate::value::charset::Utf8Only;
 use crate::value::input::Cell;
 
 /// A table of two columns whose cells stay text.
 fn plan(
-    format: Format,
+    format: &'static Format,
     max_record_size: usize,
     change: impl Fn(&mut TextOptions),
 ) -> Arc<ReadPlan> {
@@ -28,14 +27,7 @@ fn plan(
     let mut table = TableDefinition::new(format, columns.into());
     table.text.delimiter = Some(",".into());
     change(&mut table.text);
-    let request = ReadRequest {
-        table: Arc::new(table),
-        charsets: Arc::new(Utf8Only),
-        needed: vec![true; 2],
-        conditions: Vec::new(),
-        zone: Default::default(),
-        max_record_size,
-    };
+    let request = ReadRequest::of_all(Arc::new(table), Arc::new(Utf8Only), max_record_size);
     Arc::new(ReadPlan::new(request).unwrap())
 }
 
@@ -114,10 +106,17 @@ fn content() -> impl Strategy<Value = Vec<u8>> {
     vec(piece, 0..120).prop_map(|pieces| pieces.concat())
 }
 
-fn any_plan() -> impl Strategy<Value = (Format, &'static str, Option<&'static str>, [bool; 4], u64)>
-{
+fn any_plan() -> impl Strategy<
+    Value = (
+        &'static Format,
+        &'static str,
+        Option<&'static str>,
+        [bool; 4],
+        u64,
+    ),
+> {
     (
-        select(&[Format::Csv, Format::Text][..]),
+        select(vec![&CSV.format, &TEXT.format]),
         select(&[",", ",,", "#"][..]),
         select(&[None, None, Some("\n"), Some("\r\n"), Some("#~")][..]),
         any::<[bool; 4]>(),
@@ -188,7 +187,7 @@ proptest! {
             expected.push(format!("{text}|{number}"));
             rest = &rest[taken..];
         }
-        let found = read(&plan(Format::Csv, 1 << 20, |_| {}), content.as_bytes(), &[usize::MAX]);
+        let found = read(&plan(&CSV.format, 1 << 20, |_| {}), content.as_bytes(), &[usize::MAX]);
         let found: Vec<_> = found.iter().map(|row| row.split_once(": ").unwrap().1).collect();
         prop_assert_eq!(found.len(), rows.len());
         prop_assert_eq!(found, expected);
@@ -200,7 +199,7 @@ fn a_long_record_is_read_up_to_the_limit() {
     let long = "x".repeat(3 << 20);
     let content = format!("1,a\n2,\"{long}\n\"\n3,c\n");
     let rows = read(
-        &plan(Format::Csv, 4 << 20, |_| {}),
+        &plan(&CSV.format, 4 << 20, |_| {}),
         content.as_bytes(),
         &[700_000],
     );
@@ -214,7 +213,7 @@ fn a_long_record_is_read_up_to_the_limit() {
     );
 
     let rows = read(
-        &plan(Format::Csv, 1 << 20, |_| {}),
+        &plan(&CSV.format, 1 << 20, |_| {}),
         content.as_bytes(),
         &[700_000],
     );
@@ -244,7 +243,7 @@ fn utf16_may_be_cut_anywhere_and_half_a_pair_is_one_bad_row() {
         .chain("\n3,é".encode_utf16());
     let content: Vec<u8> = units.flat_map(u16::to_be_bytes).collect();
     for size in 1..8 {
-        let rows = read(&plan(Format::Csv, 1 << 20, |_| {}), &content, &[size]);
+        let rows = read(&plan(&CSV.format, 1 << 20, |_| {}), &content, &[size]);
         assert_eq!([&rows[0], &rows[2]], ["1: 1|😀", "3: 3|é"]);
         assert!(rows[1].starts_with("2: invalid byte sequence"), "{rows:?}");
     }

@@ -1,12 +1,9 @@
 //! Looks at a bad row for the cause behind its error, and names the option that deals with it.
 
-mod content;
 mod record;
 
-pub use content::{Foreign, HEAD_BYTES, foreign_content, require_text};
-
 use super::RawRecord;
-use crate::definition::{Column, ColumnType, Encoding, Format, TableDefinition, WidthUnit};
+use crate::definition::{Column, ColumnType, Container, Encoding, TableDefinition, WidthUnit};
 use crate::value::charset::Charsets;
 use crate::value::spelling::{date_advice, number_advice};
 use crate::{Error, SqlState};
@@ -38,7 +35,8 @@ pub fn hint(
     charsets: &dyn Charsets,
     symptom: &Symptom<'_>,
 ) -> Option<String> {
-    if matches!(table.format, Format::Parquet | Format::Orc | Format::Binary) {
+    // Each cause is in how values are spelled.
+    if !table.format.lists("date_format") {
         return None;
     }
     let bytes = symptom
@@ -65,7 +63,7 @@ pub fn hint(
             &text[..text.len().min(MAX_EXAMINED_BYTES)],
         )],
     );
-    let record = (table.format != Format::Json).then(|| Record::new(table, &text, symptom));
+    let record = has_fields(table).then(|| Record::new(table, &text, symptom));
     let by_value = || {
         value_hint(
             table,
@@ -86,6 +84,16 @@ pub fn hint(
         })
         .or_else(by_value)
         .or_else(|| by_record(|record| record.last_resort()))
+}
+
+/// Whether a record is a list of fields, among which a word stands for NULL.
+fn has_fields(table: &TableDefinition) -> bool {
+    table.format.lists("null")
+}
+
+/// Whether CSV's objects would read as this format's do, but for their quotes.
+fn may_be_csv(table: &TableDefinition) -> bool {
+    table.format.has_escapes() && table.format.container == Container::Text
 }
 
 /// Those of stray quotes and of `strict`.
@@ -127,8 +135,7 @@ fn encoding_hint(
         format!(
             "The database's encoding lacks this character. Check the option encoding, or set {replace}."
         )
-    } else if is_utf8 && table.format == Format::Fixed && table.text.width_unit == WidthUnit::Bytes
-    {
+    } else if is_utf8 && table.format.has_positions() && table.text.width_unit == WidthUnit::Bytes {
         "A field ends inside a character. If widths count characters, set the option width_unit 'chars'.".to_owned()
     } else {
         format!(
@@ -149,8 +156,8 @@ fn likely_encodings(bytes: &[u8]) -> &'static str {
 }
 
 fn value_hint(table: &TableDefinition, column: &Column, value: &str) -> Option<String> {
-    let (trimmed, has_null) = (value.trim(), table.format != Format::Json);
-    let is_quoted_null = table.format == Format::Csv && value == table.text.null;
+    let (trimmed, has_null) = (value.trim(), has_fields(table));
+    let is_quoted_null = table.format.has_quotes() && value == table.text.null;
     if is_quoted_null && !column.options.force_not_null {
         return Some(
             "A quoted field is never NULL unless the column is named in the option force_null."
@@ -169,11 +176,7 @@ null => format!("\"{null}\""),
 format!("If this stands for a missing value, set the option null '{value}'. It is then NULL in text columns too. {before} no longer is.")
         });
     }
-    if table.format == Format::Text
-        && value.len() > 1
-        && value.starts_with('"')
-        && value.ends_with('"')
-    {
+    if may_be_csv(table) && value.len() > 1 && value.starts_with('"') && value.ends_with('"') {
         return Some(
             "Quotes mean nothing in format 'text'. Set the option format 'csv'.".to_owned(),
         );

@@ -1,11 +1,11 @@
 //! The causes that show in a line as a whole: it is no row, or its fields are separated otherwise.
 
-use csv_core::{ReadFieldResult, ReaderBuilder};
-
-use super::Symptom;
+use super::{Symptom, may_be_csv};
 use crate::SqlState;
-use crate::definition::{Column, Format, Header, TableDefinition, WidthUnit};
-use crate::format::delimited::Dialect;
+use crate::definition::{
+    Binding, Column, Header, Matcher, StrayQuotes, TableDefinition, WidthUnit,
+};
+use crate::format::delimited::{CSV, Dialect, Guess, Quotes, Quoting};
 
 /// How a summary under a table starts.
 const TOTALS: [&str; 13] = [
@@ -35,36 +35,23 @@ pub struct Record<'a> {
     fields: Vec<String>,
 }
 
-/// Near enough for a hint, whatever the table's own quoting.
+/// As usual CSV, which is near enough for a hint, whatever the table's own quoting.
 fn split(text: &str, delimiter: &str) -> Vec<String> {
-    let &[delimiter] = delimiter.as_bytes() else {
-        return text
-            .split(delimiter)
-            .map(|field| field.trim().to_owned())
-            .collect();
+    let guess = Guess {
+        format: &CSV.format,
+        delimiter: Some(delimiter.to_owned()),
+        quoting: Quoting::Quotes(Quotes {
+            quote: b'"',
+            escape: b'"',
+            escapes_any: false,
+            strays: StrayQuotes::Drop,
+        }),
     };
-    let mut reader = ReaderBuilder::new().delimiter(delimiter).build();
-    let (mut fields, mut rest, mut field, mut len) =
-        (Vec::new(), text.as_bytes(), vec![0; text.len() + 1], 0);
-    loop {
-        let (outcome, read, written) = reader.read_field(rest, &mut field[len..]);
-        (rest, len) = (&rest[read..], len + written);
-        match outcome {
-            ReadFieldResult::InputEmpty => {}
-            ReadFieldResult::Field { .. } => {
-                fields.push(String::from_utf8_lossy(&field[..len]).trim().to_owned());
-                len = 0;
-            }
-            ReadFieldResult::OutputFull | ReadFieldResult::End => return fields,
-        }
-    }
-}
-
-fn letters(name: &str) -> String {
-    name.to_lowercase()
-        .chars()
-        .filter(|c| c.is_alphanumeric())
-        .collect()
+    let fields = guess
+        .split(text, true)
+        .into_iter()
+        .flat_map(|record| record.fields);
+    fields.map(|field| field.text.trim().to_owned()).collect()
 }
 
 fn is_digits(text: &str) -> bool {
@@ -74,7 +61,7 @@ fn is_digits(text: &str) -> bool {
 impl<'a> Record<'a> {
     pub fn new(table: &'a TableDefinition, text: &'a str, symptom: &'a Symptom<'a>) -> Self {
         let fields = match &table.text.delimiter {
-            _ if table.format == Format::Fixed => {
+            _ if !table.format.is_delimited() => {
                 text.split_whitespace().map(str::to_owned).collect()
             }
             Some(delimiter)
@@ -104,7 +91,7 @@ impl<'a> Record<'a> {
     }
 
     fn is_delimited(&self) -> bool {
-        self.table.format != Format::Fixed
+        self.table.format.is_delimited()
     }
 
     fn has_wrong_length(&self) -> bool {
@@ -121,15 +108,9 @@ impl<'a> Record<'a> {
 
     /// Whether at least half of the columns are named.
     fn are_names(&self, fields: &[String]) -> bool {
-        let fields: Vec<String> = fields
-            .iter()
-            .map(|field| letters(field))
-            .filter(|name| !name.is_empty())
-            .collect();
-        let named = self
-            .columns
-            .iter()
-            .filter(|column| fields.contains(&letters(column.name_in_file())));
+        let matcher = Matcher::new(self.columns.iter().map(|column| column.name_in_file()));
+        let bindings = matcher.bind(fields.iter().map(String::as_str));
+        let named = bindings.iter().filter(|it| **it != Binding::Missing);
         named.count() * 2 >= self.columns.len().max(1)
     }
 
@@ -196,11 +177,7 @@ impl<'a> Record<'a> {
     /// A backslash that ends a field, as in a Windows path, and so joins it to the next.
     pub fn escaped_separator(&self) -> Option<String> {
         let options = &self.table.text;
-        let escape = char::from(
-            options
-                .escape
-                .filter(|_| self.table.format != Format::Csv)?,
-        );
+        let escape = char::from(options.escape.filter(|_| self.table.format.has_escapes())?);
         let separators = ["\n", "\r"].into_iter().chain(options.delimiter.as_deref());
         let is_escaped = |separator| self.text.contains(&format!("{escape}{separator}"));
         (self.has_wrong_length() && { separators }.any(is_escaped)).then(|| {
@@ -231,7 +208,7 @@ format!("A \"{escape}\" stands before a delimiter or a line end, and makes it da
             .filter(|(fields, _)| is_blank_surplus(fields) || (found == 1 && fields.len() > wanted))
             .min_by_key(|(fields, _)| fields.len());
         if let Some((fields, spelled)) = fitting.filter(|_| self.symptom.is_first || found == 1) {
-            let format = if self.table.format == Format::Text && !spelled.contains('\\') {
+            let format = if may_be_csv(self.table) && !spelled.contains('\\') {
                 "s format 'csv' and"
             } else {
                 ""

@@ -21,6 +21,7 @@ use crate::format::columnar::scan::{File, Group, Selection, group_rows};
 use crate::format::columnar::sift::Summary;
 use crate::format::columnar::types::Field;
 use crate::format::columnar::{damaged, limits};
+use crate::store::source::Source;
 use crate::{Error, Result, SqlState};
 
 const MAX_FOOTER_BYTES: u64 = 16 << 20;
@@ -56,7 +57,8 @@ struct OrcFile {
     footers: VecDeque<Span>,
 }
 
-pub fn open(fetcher: Fetcher) -> Result<Box<dyn File>> {
+pub fn open(source: Source) -> Result<Box<dyn File>> {
+    let fetcher = Fetcher::new(source)?;
     let (script, footer_end) = read_postscript(&fetcher)?;
     let blocks = blocks(&script)?;
     let before = |end: u64, length| match end.checked_sub(length) {

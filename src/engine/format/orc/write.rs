@@ -76,7 +76,7 @@ pub fn writer(plan: &WritePlan) -> Result<Arc<dyn Writer>> {
     };
     let level = plan.compression_level();
     Ok(Arc::new(OrcWriter {
-        layout: Layout::new(plan)?,
+        layout: Layout::new(plan, |_| None)?,
         packer: Packer { kind, level },
     }))
 }

@@ -14,6 +14,7 @@ use crate::format::columnar::scan::{File, Group, Selection, group_rows};
 use crate::format::columnar::sift::Summary;
 use crate::format::columnar::types::Field;
 use crate::format::columnar::{damaged, limits};
+use crate::store::source::Source;
 use crate::{Error, Result};
 
 const MAGIC: &[u8] = b"PAR1";
@@ -61,7 +62,8 @@ struct ParquetFile {
     columns: Option<Columns>,
 }
 
-pub fn open(fetcher: Fetcher) -> Result<Box<dyn File>> {
+pub fn open(source: Source) -> Result<Box<dyn File>> {
+    let fetcher = Fetcher::new(source)?;
     let bytes = read_footer(&fetcher)?;
     let footer = Struct::read(&mut &bytes[..]).ok_or_else(invalid_footer)?;
     let keys = footer.children(KEY_VALUES).unwrap_or_default();

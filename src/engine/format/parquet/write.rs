@@ -16,9 +16,9 @@ use parquet::file::statistics::Statistics;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{Type, TypePtr};
 
-use crate::definition::Codec;
+use crate::definition::{Codec, ColumnType};
 use crate::format::columnar::outgoing::{GROUP_BYTES, Gathered, Layout};
-use crate::format::columnar::types::{Clock, FileType};
+use crate::format::columnar::types::{Clock, FileType, Unit};
 use crate::format::write::{ObjectWriter, Piece, WritePlan, Writer};
 use crate::value::output::Rows;
 use crate::{Error, Result, SqlState};
@@ -37,7 +37,7 @@ struct ParquetWriter {
 }
 
 pub fn writer(plan: &WritePlan) -> Result<Arc<dyn Writer>> {
-    let layout = Layout::new(plan)?;
+    let layout = Layout::new(plan, own_type)?;
     let columns = (0..layout.fields.len()).map(|field| column(&layout, field));
     let (types, arrays): (_, Vec<_>) = columns.collect::<ParquetResult<_>>().map_err(failed)?;
     let schema = Type::group_type_builder("schema")
@@ -54,6 +54,15 @@ pub fn writer(plan: &WritePlan) -> Result<Arc<dyn Writer>> {
         arrays: Arc::new(Schema::new(arrays)),
         properties: Arc::new(properties.build()),
     }))
+}
+
+fn own_type(ty: &ColumnType) -> Option<FileType> {
+    match ty {
+        ColumnType::Time { .. } => Some(FileType::Time(Unit::Micros)),
+        ColumnType::Uuid => Some(FileType::Uuid),
+        ColumnType::Json | ColumnType::Jsonb => Some(FileType::Json),
+        _ => None,
+    }
 }
 
 fn compression(plan: &WritePlan) -> Result<Compression> {

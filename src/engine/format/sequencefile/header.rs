@@ -2,6 +2,8 @@
 
 use std::io::Read;
 
+use memchr::memmem;
+
 use super::wire::{self, damaged, read_array};
 use crate::definition::Codec;
 use crate::{Error, Result};
@@ -24,6 +26,15 @@ const CODECS: [(&str, Codec); 7] = [
     ("Lz4Codec", Codec::HadoopLz4),
     ("SnappyCodec", Codec::HadoopSnappy),
 ];
+
+/// An older version's number could be one of Hive's delimiters, so there a class name must follow.
+pub fn is_start(head: &[u8]) -> bool {
+    match head.strip_prefix(MAGIC) {
+        Some([VERSION, ..]) => true,
+        Some([1..VERSION, rest @ ..]) => memmem::find(rest, b"org.apache.hadoop.io.").is_some(),
+        _ => false,
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct Header {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::Chunks;
 use crate::definition::{Encoding, Header, TableDefinition};
-use crate::format::hints::{Foreign, foreign_content};
+use crate::format::content::{Foreign, foreign_content};
 use crate::format::{RawRecord, ReadPlan};
 use crate::value::charset::{Charsets, MAX_CHAR_BYTES};
 use crate::{Error, Result};
@@ -24,7 +24,7 @@ pub struct Decoding {
     pub(super) file: Encoding,
     replaces: bool,
     /// What the object's first bytes show it to be, if that is not the table's format.
-    pub foreign_content: Option<&'static Foreign>,
+    pub foreign_content: Option<Foreign>,
 }
 
 impl Decoding {

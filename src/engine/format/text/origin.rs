@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Block, Decoding};
-use crate::format::hints::Foreign;
+use crate::format::content::Foreign;
 use crate::format::{Origin, RawRecord};
 
 /// A record's place in its block, without its line end.

@@ -10,7 +10,7 @@ use super::{Chunks, Decoding};
 use crate::Result;
 use crate::definition::{Encoding, FileEncoding};
 use crate::format::ReadPlan;
-use crate::format::hints::{HEAD_BYTES, require_text};
+use crate::format::content::{HEAD_BYTES, require_text};
 use crate::value::charset::MAX_CHAR_BYTES;
 
 const GB18030: Encoding = Encoding(39);

@@ -5,7 +5,7 @@ mod separators;
 
 use std::sync::Arc;
 
-use crate::definition::{Column, Format};
+use crate::definition::Column;
 use crate::format::text::write::{LineFormat, LineWriter, OlderRecords, Refusal};
 use crate::format::write::{WritePlan, Writer};
 use crate::value::charset::Charsets;
@@ -71,7 +71,7 @@ pub fn writer(plan: &WritePlan) -> Result<Arc<dyn Writer>> {
 impl DelimitedRow {
     pub fn new(plan: &WritePlan) -> Result<Self> {
         let text = &plan.table.text;
-        let is_csv = plan.table.format == Format::Csv;
+        let is_csv = plan.table.format.has_quotes();
         let separators = Separators::new(plan)?;
         let (protection, marks) = match (text.quote, text.escape) {
             (Some(quote), escape) if is_csv => {

@@ -4,9 +4,10 @@ use bytes::Bytes;
 
 use super::*;
 use crate::definition::{
-    BucketRef, Column, ColumnType, Credentials, Format, Provider, ServerDefinition, TableDefinition,
+    BucketRef, Column, ColumnType, Credentials, Provider, ServerDefinition, TableDefinition,
 };
 use crate::format::ReadRequest;
+use crate::format::fixed::FIXED;
 use crate::store::source::Lease;
 use crate::store::{Account, Entry};
 use crate::value::charset::Utf8Only;
@@ -19,16 +20,9 @@ fn widths_count_utf16_units_even_if_the_mark_arrives_in_halves() {
         offset: 0,
         length: 4,
     });
-    let mut table = TableDefinition::new(Format::Fixed, vec![column]);
+    let mut table = TableDefinition::new(&FIXED.format, vec![column]);
     table.text.ignore_extra_data = true;
-    let request = ReadRequest {
-        table: Arc::new(table),
-        charsets: Arc::new(Utf8Only),
-        needed: vec![true],
-        conditions: Vec::new(),
-        zone: Default::default(),
-        max_record_size: 1 << 20,
-    };
+    let request = ReadRequest::of_all(Arc::new(table), Arc::new(Utf8Only), 1 << 20);
     let plan = Arc::new(ReadPlan::new(request).unwrap());
     let content: Bytes = "\u{FEFF}éééééé\n"
         .encode_utf16()

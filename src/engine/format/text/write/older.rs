@@ -4,7 +4,7 @@ use memchr::memmem;
 
 use super::file_text::{BYTE_ORDER_MARKS, FileText};
 use super::older_records::{OlderRecords, unlike};
-use crate::definition::{FileEncoding, Format};
+use crate::definition::FileEncoding;
 use crate::format::write::{Edges, WritePlan};
 use crate::{Error, Result};
 
@@ -93,7 +93,7 @@ impl<'a> OlderText<'a> {
     /// Whether a scan would take the next line for the header.
     pub fn has_no_record(&self) -> Result<bool> {
         let skips_empty_lines =
-            self.plan.table.format == Format::Fixed || self.plan.file_columns().count() > 1;
+            self.plan.table.format.has_positions() || self.plan.file_columns().count() > 1;
         let rest = match skips_empty_lines {
             true => self.start_after(&self.line_ends())?,
             false => self.start,

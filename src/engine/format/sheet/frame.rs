@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use super::moment;
-use super::number::{is_amount, is_special};
-use super::split::{Record, common_width};
-use super::types::{is_boolean_letter, is_null_marker, is_typed};
+use super::{Record, common_width};
+use crate::format::draft::moment;
+use crate::format::draft::number::{is_amount, is_special};
+use crate::format::draft::types::{is_boolean_letter, is_null_marker, is_typed};
 
 /// How many records may stand above the header.
 pub const MAX_TITLE: usize = 100;

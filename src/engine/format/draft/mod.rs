@@ -1,14 +1,25 @@
 //! A table that is being worked out, and its `CREATE FOREIGN TABLE` statement.
 
+mod dates;
+mod merge;
+pub(super) mod moment;
+pub(crate) mod names;
+pub(super) mod number;
+pub(super) mod separators;
+pub(crate) mod types;
+
 use std::collections::HashSet;
 use std::fmt::Write;
 use std::slice;
 
-use super::names;
-use crate::definition::{
-    DateOrder, Format, InlineKeys, TableDefinition, split_names, table_option,
-};
-use crate::{Notice, Result};
+pub(super) use dates::TOO_PRECISE;
+pub(crate) use merge::Merged;
+
+use crate::definition::{DateOrder, InlineKeys, TableDefinition, split_names, table_option};
+use crate::{Error, Notice, Result, SqlState};
+
+/// The most columns that a table can have.
+pub(super) const MAX_COLUMNS: usize = 1600;
 
 pub type Options = Vec<(String, String)>;
 
@@ -16,7 +27,7 @@ pub struct Draft {
     /// The caller's, and then those that the sample calls for.
     pub options: Options,
     pub columns: Vec<DraftColumn>,
-    pub(super) server_date_order: Option<DateOrder>,
+    pub(crate) server_date_order: Option<DateOrder>,
     given: usize,
     notes: Vec<Note>,
     names: HashSet<String>,
@@ -29,7 +40,7 @@ pub struct DraftColumn {
     /// Becomes an SQL comment, so it is never text from a file.
     pub note: Option<&'static str>,
     /// A value that the note is about. It goes only into the warning.
-    pub(super) example: Option<String>,
+    pub(crate) example: Option<String>,
 }
 
 struct Note {
@@ -38,13 +49,13 @@ struct Note {
 }
 
 /// How the server writes names and strings in SQL.
-pub struct Quoting {
+pub struct SqlQuoting {
     pub identifier: fn(&str) -> String,
     pub literal: fn(&str) -> String,
 }
 
 impl Draft {
-    pub(super) fn new(given: Options) -> Self {
+    pub(crate) fn new(given: Options) -> Self {
         Self {
             given: given.len(),
             options: given,
@@ -55,27 +66,27 @@ impl Draft {
         }
     }
 
-    pub(super) fn is_given(&self, option: &str) -> bool {
+    pub(crate) fn is_given(&self, option: &str) -> bool {
         table_option(&self.options[..self.given], option).is_some()
     }
 
-    pub(super) fn option(&self, option: &str) -> Option<&str> {
+    pub(crate) fn option(&self, option: &str) -> Option<&str> {
         table_option(&self.options, option)
     }
 
     /// Whether an option that lists columns has this one.
-    pub(super) fn lists_column(&self, option: &str, column: &str) -> bool {
+    pub(crate) fn lists_column(&self, option: &str, column: &str) -> bool {
         let names = self.option(option).and_then(|list| split_names(list, ','));
         names.is_some_and(|names| names.iter().any(|name| name == "*" || name == column))
     }
 
     /// Whether the table will have the option `strict`. `table` has the caller's options.
-    pub(super) fn is_strict(&self, table: &TableDefinition) -> bool {
-        let cannot_be = table.text.ignore_extra_data || table.format == Format::Binary;
+    pub(crate) fn is_strict(&self, table: &TableDefinition) -> bool {
+        let cannot_be = table.text.ignore_extra_data || !table.format.lists("strict");
         table.strict || !(self.is_given("strict") || cannot_be)
     }
 
-    pub(super) fn set_location(&mut self, change: fn(&str) -> Result<String>) -> Result<()> {
+    pub(crate) fn set_location(&mut self, change: fn(&str) -> Result<String>) -> Result<()> {
         for option in &mut self.options {
             if table_option(slice::from_ref(option), "location").is_some() {
                 option.1 = change(&option.1)?;
@@ -85,7 +96,7 @@ impl Draft {
     }
 
     /// For objects that lack a column which others have.
-    pub(super) fn fill_missing_columns(&mut self, table: &TableDefinition, example: String) {
+    pub(crate) fn fill_missing_columns(&mut self, table: &TableDefinition, example: String) {
         let text = match self.is_given("fill_missing_fields") {
             true if table.fill_missing_fields => return,
             true => "some objects have other columns than these, and the table cannot read those",
@@ -102,21 +113,21 @@ impl Draft {
     }
 
     /// Does nothing if the option is already set.
-    pub(super) fn set(&mut self, option: &str, value: impl ToString) {
+    pub(crate) fn set(&mut self, option: &str, value: impl ToString) {
         if table_option(&self.options, option).is_none() {
             self.options.push((option.to_owned(), value.to_string()));
         }
     }
 
     /// `text` goes into the statement as a comment, and `detail` only into the warning.
-    pub(super) fn note(&mut self, text: &'static str, detail: Option<String>) {
+    pub(crate) fn note(&mut self, text: &'static str, detail: Option<String>) {
         if self.notes.iter().all(|note| note.text != text) {
             self.notes.push(Note { text, detail });
         }
     }
 
     /// A column whose name is made from `label`.
-    pub(super) fn add_column(&mut self, label: &str, sql_type: &str) -> &mut DraftColumn {
+    pub(crate) fn add_column(&mut self, label: &str, sql_type: &str) -> &mut DraftColumn {
         let name = names::column_name(label, self.columns.len() + 1, &mut self.names);
         self.columns.push_mut(DraftColumn {
             name,
@@ -128,7 +139,7 @@ impl Draft {
     }
 
     /// A column that the file calls `spelling`.
-    pub(super) fn add_named_column(&mut self, spelling: &str, sql_type: &str) -> &mut DraftColumn {
+    pub(crate) fn add_named_column(&mut self, spelling: &str, sql_type: &str) -> &mut DraftColumn {
         let column = self.add_column(spelling, sql_type);
         if !spelling.is_empty() && column.name != spelling {
             column.set("name", spelling);
@@ -154,8 +165,8 @@ impl Draft {
     }
 
     /// With masks in place of any keys.
-    pub fn statement(&self, table: &str, server: &str, quoting: &Quoting) -> Result<String> {
-        let Quoting {
+    pub fn statement(&self, table: &str, server: &str, quoting: &SqlQuoting) -> Result<String> {
+        let SqlQuoting {
             identifier,
             literal,
         } = quoting;
@@ -193,12 +204,12 @@ impl Draft {
 }
 
 impl DraftColumn {
-    pub(super) fn name_in_file(&self) -> &str {
+    pub(crate) fn name_in_file(&self) -> &str {
         let spelling = self.options.iter().find(|(option, _)| option == "name");
         spelling.map_or(&self.name, |(_, spelling)| spelling)
     }
 
-    pub(super) fn set(&mut self, option: &str, value: impl ToString) {
+    pub(crate) fn set(&mut self, option: &str, value: impl ToString) {
         self.options.push((option.to_owned(), value.to_string()));
     }
 }
@@ -210,4 +221,18 @@ fn option_name(name: &str, identifier: fn(&str) -> String) -> String {
         true => name.to_owned(),
         false => identifier(name),
     }
+}
+
+pub(crate) fn check_width(columns: usize) -> Result<()> {
+    if columns <= MAX_COLUMNS {
+        return Ok(());
+    }
+    let message =
+        format!("the objects have {columns} columns, and a table can have at most {MAX_COLUMNS}");
+    Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message))
+}
+
+pub(crate) fn nothing_to_describe() -> Error {
+    let message = "the location holds no data to work out a table from";
+    Error::new(SqlState::UNDEFINED_FILE, message).with_detail("Its objects are empty.")
 }

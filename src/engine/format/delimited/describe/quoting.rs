@@ -1,11 +1,11 @@
 //! Finds the quotes and escapes under which every sample splits best.
 
-use super::dialect::has_loose_quotes;
-use super::sample::Sample;
-use super::split::{Dialect, Field, Record, common_width};
-use super::{Draft, MAX_COLUMNS};
-use crate::definition::{Format, StrayQuotes, TableDefinition};
-use crate::format::delimited::{Quotes, Quoting};
+use super::delimiters::has_loose_quotes;
+use crate::definition::{StrayQuotes, TableDefinition};
+use crate::format::delimited::{CSV, Guess, Quotes, Quoting, TEXT};
+use crate::format::draft::{Draft, MAX_COLUMNS};
+use crate::format::sheet::{Field, Record, common_width, last_records};
+use crate::format::text::Sample;
 
 /// What the caller's options leave open.
 pub struct Choices<'a> {
@@ -39,20 +39,20 @@ impl<'a> Choices<'a> {
     }
 
     /// Those that could suit the texts, the likeliest first.
-    pub fn dialects(&self, texts: &[&str], delimiter: Option<&str>) -> Vec<Dialect> {
-        let dialect = |quoting| Dialect {
+    pub fn guesses(&self, texts: &[&str], delimiter: Option<&str>) -> Vec<Guess> {
+        let guess = |quoting| Guess {
             format: self.table.format,
             delimiter: delimiter.map(str::to_owned),
             quoting,
         };
         let quotings = self.quotings(texts, delimiter);
-        quotings.into_iter().map(dialect).collect()
+        quotings.into_iter().map(guess).collect()
     }
 
     fn quotings(&self, texts: &[&str], delimiter: Option<&str>) -> Vec<Quoting> {
         let options = &self.table.text;
         let quote = match options.quote {
-            _ if self.table.format != Format::Csv => {
+            _ if !self.table.format.has_quotes() => {
                 return vec![options.escape.map_or(Quoting::None, Quoting::Escapes)];
             }
             None => return vec![Quoting::None],
@@ -94,26 +94,26 @@ impl<'a> Choices<'a> {
         found.into_iter().map(Quoting::Quotes).chain(off).collect()
     }
 
-    /// A dialect for each sample and its delimiter, all with the quoting that suits them best.
+    /// A guess for each sample and its delimiter, all with the quoting that suits them best.
     pub fn settle(
         &self,
         samples: &[Sample],
         delimiters: &[Option<&str>],
         draft: &mut Draft,
-    ) -> Vec<Dialect> {
+    ) -> Vec<Guess> {
         let texts = Vec::from_iter(samples.iter().flat_map(|it| it.parts(self.table)));
         let of_samples = |format, quoting| {
-            Vec::from_iter(delimiters.iter().map(|delimiter| Dialect {
+            Vec::from_iter(delimiters.iter().map(|delimiter| Guess {
                 format,
                 delimiter: delimiter.map(str::to_owned),
                 quoting,
             }))
         };
-        let try_out = |quoting| Trial::new(self.table, samples, &of_samples(Format::Csv, quoting));
+        let try_out = |quoting| Trial::new(self.table, samples, &of_samples(&CSV.format, quoting));
         let delimiter = delimiters[0];
         let quotings = self.quotings(&texts, delimiter);
         let has_backslashes = texts.iter().any(|text| text.contains('\\'));
-        if self.table.format != Format::Csv || (quotings.len() == 1 && !has_backslashes) {
+        if !self.table.format.has_quotes() || (quotings.len() == 1 && !has_backslashes) {
             return of_samples(self.table.format, quotings[0]);
         }
         let mut trials: Vec<Trial> = Vec::new();
@@ -134,7 +134,7 @@ impl<'a> Choices<'a> {
             && !plain.has_quoted
             && (is_texts_own || has_more_than_nulls)
         {
-            return of_samples(Format::Text, Quoting::Escapes(b'\\'));
+            return of_samples(&TEXT.format, Quoting::Escapes(b'\\'));
         }
 
         // Where no value needs its quotes, those around `"A" or "B"` are as likely to be data.
@@ -178,7 +178,7 @@ impl<'a> Choices<'a> {
             let text = "some quotes do not pair up or are not escaped, and are read as data";
             draft.note(text, plain.first_break.clone());
         }
-        of_samples(Format::Csv, best.quoting)
+        of_samples(&CSV.format, best.quoting)
     }
 }
 
@@ -216,9 +216,9 @@ struct Trial {
 }
 
 impl Trial {
-    fn new(table: &TableDefinition, samples: &[Sample], dialects: &[Dialect]) -> Self {
+    fn new(table: &TableDefinition, samples: &[Sample], guesses: &[Guess]) -> Self {
         let mut trial = Self {
-            quoting: dialects[0].quoting,
+            quoting: guesses[0].quoting,
             faults: 0,
             has_breaks: false,
             first_break: None,
@@ -229,8 +229,8 @@ impl Trial {
             has_unwrapped_quotes: false,
             has_quoted_separator: false,
         };
-        for (sample, dialect) in samples.iter().zip(dialects) {
-            let mut records = dialect.split(sample.below_title(table), sample.is_whole());
+        for (sample, guess) in samples.iter().zip(guesses) {
+            let mut records = guess.split(sample.below_title(table), sample.is_whole());
             let width = common_width(records.iter()).map_or(1, |(width, _)| width);
             if let (None, Some(broken)) =
                 (&trial.first_break, records.iter().find(|it| it.is_broken))
@@ -238,19 +238,21 @@ impl Trial {
                 let line = table.text.skip_lines as usize + broken.line + 1;
                 trial.first_break = Some(format!("See line {line} of \"{}\".", sample.url));
             }
-            records.extend(sample.last_records(&records, |text| dialect.split(text, true)));
+            records.extend(last_records(sample, &records, |text| {
+                guess.split(text, true)
+            }));
             for record in &records {
                 trial.has_breaks |= record.is_broken;
                 trial.breaks_rows |= record.is_broken && record.fields.len() == width;
                 trial.faults +=
                     usize::from(record.fields.len() != width || has_loose_quotes(record));
-                (record.fields.iter()).for_each(|field| trial.add(dialect, record, field));
+                (record.fields.iter()).for_each(|field| trial.add(guess, record, field));
             }
         }
         trial
     }
 
-    fn add(&mut self, dialect: &Dialect, record: &Record, field: &Field) {
+    fn add(&mut self, guess: &Guess, record: &Record, field: &Field) {
         let text = field.text.as_str();
         self.has_null |= text == "\\N";
         if field.is_quoted {
@@ -258,7 +260,7 @@ impl Trial {
             self.has_sound_quotes |= !record.is_broken;
             self.has_unwrapped_quotes |= text.contains('"') && !text.starts_with('"');
             self.has_quoted_separator |= text.contains(['\r', '\n'])
-                || (dialect.delimiter.as_ref()).is_some_and(|it| text.contains(it));
+                || (guess.delimiter.as_ref()).is_some_and(|it| text.contains(it));
         }
     }
 

@@ -1,17 +1,25 @@
-//! Recognises, by its first bytes, content that is not the text that a table expects.
+//! What an object's first bytes show it to be.
 
 use crate::definition::{Codec, Format};
+use crate::format::{DESCRIPTORS, Descriptor};
 use crate::{Error, Result, codec};
 
 /// How much of an object's start is looked at.
 pub const HEAD_BYTES: usize = 512;
 
-/// A kind of content.
+/// A kind of content that is not the text that a table expects.
+#[derive(Clone, Copy)]
 pub struct Foreign {
     name: &'static str,
-    remedy: &'static str,
+    remedy: Remedy,
     /// It has lines, which a table could be meant to read.
     pub is_text: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Remedy {
+    Advice(&'static str),
+    SetFormat(&'static Format),
 }
 
 const LEAVE_OUT: &str = "Leave it out with the option file_filter.";
@@ -19,7 +27,7 @@ const LEAVE_OUT: &str = "Leave it out with the option file_filter.";
 const fn binary(name: &'static str, remedy: &'static str) -> Foreign {
     Foreign {
         name,
-        remedy,
+        remedy: Remedy::Advice(remedy),
         is_text: false,
     }
 }
@@ -27,37 +35,31 @@ const fn binary(name: &'static str, remedy: &'static str) -> Foreign {
 const fn markup(name: &'static str) -> Foreign {
     Foreign {
         name,
-        remedy: LEAVE_OUT,
+        remedy: Remedy::Advice(LEAVE_OUT),
         is_text: true,
     }
 }
 
 const UTF32: Foreign = binary("UTF-32", "Save it as UTF-8.");
-static AVRO: Foreign = binary("an Avro file", LEAVE_OUT);
-static PARQUET: Foreign = binary("a Parquet file", "Set the option format 'parquet'.");
+const AVRO: Foreign = binary("an Avro file", LEAVE_OUT);
 const ZIP: Foreign = binary(
     "a ZIP archive or an Excel workbook (xlsx)",
     "Unpack the archive, or save the sheet as CSV.",
 );
-static ORC: Foreign = binary("an ORC file", "Set the option format 'orc'.");
-static TAR: Foreign = binary("a tar archive", "Unpack it.");
+const TAR: Foreign = binary("a tar archive", "Unpack it.");
 const UNPACK: &str =
     "Set the option compression 'auto'; an object that was compressed twice must be unpacked once.";
-static GZIP: Foreign = binary("compressed with gzip", UNPACK);
-static COMPRESSED: Foreign = binary("compressed", UNPACK);
-static UTF16_LE: Foreign = binary(
+const GZIP: Foreign = binary("compressed with gzip", UNPACK);
+const COMPRESSED: Foreign = binary("compressed", UNPACK);
+const UTF16_LE: Foreign = binary(
     "UTF-16 without a byte order mark",
     "Set the option encoding 'UTF-16'.",
 );
-static UTF16_BE: Foreign = binary("big-endian UTF-16", "Save it with a byte order mark.");
+const UTF16_BE: Foreign = binary("big-endian UTF-16", "Save it with a byte order mark.");
 
-static SIGNATURES: [(&[u8], Foreign); 12] = [
+const SIGNATURES: &[(&[u8], Foreign)] = &[
     (b"\xff\xfe\0\0", UTF32),
     (b"\0\0\xfe\xff", UTF32),
-    (
-        b"SEQ\x06",
-        binary("a SequenceFile", "Set the option format 'sequencefile'."),
-    ),
     (b"PK\x03\x04", ZIP),
     (b"PK\x05\x06", ZIP),
     (b"PK\x07\x08", ZIP),
@@ -76,22 +78,35 @@ static SIGNATURES: [(&[u8], Foreign); 12] = [
 ];
 
 impl Foreign {
-    pub fn hint(&self) -> String {
-        format!("The object is {}. {}", self.name, self.remedy)
+    pub fn hint(self) -> String {
+        format!("The object is {}. {}", self.name, self.remedy())
     }
 
-    pub fn refusal(&self, format: Format) -> Error {
+    pub fn refusal(self, format: &Format) -> Error {
         let message = format!(
             "the object is {}, and not in format \"{}\"",
             self.name,
             format.name()
         );
-        Error::bad_file(message).with_hint(self.remedy)
+        Error::bad_file(message).with_hint(self.remedy())
+    }
+
+    fn remedy(self) -> String {
+        match self.remedy {
+            Remedy::Advice(text) => text.to_owned(),
+            Remedy::SetFormat(format) => format!("Set the option format '{}'.", format.name()),
+        }
     }
 }
 
+/// The format of an object that starts with `head`, if that shows it.
+pub fn format_by_magic(head: &[u8]) -> Option<&'static Descriptor> {
+    let matches = |it: &&Descriptor| it.magic.as_ref().is_some_and(|magic| (magic.matches)(head));
+    DESCRIPTORS.iter().copied().find(matches)
+}
+
 /// Refuses what no encoding makes text of. Read as lines, it could give no row and no error.
-pub fn require_text(head: &[u8], format: Format) -> Result<()> {
+pub fn require_text(head: &[u8], format: &Format) -> Result<()> {
     match by_signature(head) {
         Some(kind) if !kind.is_text => Err(kind.refusal(format)),
         _ => Ok(()),
@@ -99,36 +114,41 @@ pub fn require_text(head: &[u8], format: Format) -> Result<()> {
 }
 
 /// What an object that starts with `head` is, or looks like.
-pub fn foreign_content(head: &[u8]) -> Option<&'static Foreign> {
+pub fn foreign_content(head: &[u8]) -> Option<Foreign> {
     by_signature(head)
-        .or_else(|| has_nul_at(head, 1).then_some(&UTF16_LE))
-        .or_else(|| has_nul_at(head, 0).then_some(&UTF16_BE))
+        .or_else(|| has_nul_at(head, 1).then_some(UTF16_LE))
+        .or_else(|| has_nul_at(head, 0).then_some(UTF16_BE))
 }
 
-fn by_signature(head: &[u8]) -> Option<&'static Foreign> {
+fn by_signature(head: &[u8]) -> Option<Foreign> {
     let head = &head[..head.len().min(HEAD_BYTES)];
-    if let Some((_, kind)) = SIGNATURES.iter().find(|(mark, _)| head.starts_with(mark)) {
+    if let Some(Descriptor {
+        format,
+        magic: Some(magic),
+        ..
+    }) = format_by_magic(head)
+    {
+        return Some(Foreign {
+            name: magic.noun,
+            remedy: Remedy::SetFormat(format),
+            is_text: false,
+        });
+    }
+    if let Some(&(_, kind)) = SIGNATURES.iter().find(|(mark, _)| head.starts_with(mark)) {
         return Some(kind);
     }
     match codec::detect(head, "") {
-        Codec::Gzip => Some(&GZIP),
+        Codec::Gzip => Some(GZIP),
         // Hive's delimiter could follow a first field "Obj". Avro has a small count there.
-        Codec::None if matches!(head, [b'O', b'b', b'j', 1, ..b' ', ..]) => Some(&AVRO),
-        Codec::None if head.starts_with(b"ORC") && has_control_bytes(head) => Some(&ORC),
-        Codec::None
-            if head.starts_with(b"PAR1\x15")
-                || (head.starts_with(b"PAR1") && has_control_bytes(head)) =>
-        {
-            Some(&PARQUET)
-        }
-        Codec::None => is_tar(head).then_some(&TAR),
+        Codec::None if matches!(head, [b'O', b'b', b'j', 1, ..b' ', ..]) => Some(AVRO),
+        Codec::None => is_tar(head).then_some(TAR),
         // bzip2's mark is all letters and digits.
-        _ => has_control_bytes(head).then_some(&COMPRESSED),
+        _ => has_control_bytes(head).then_some(COMPRESSED),
     }
 }
 
 /// Text has a separator or two at most, and Hive's three.
-fn has_control_bytes(head: &[u8]) -> bool {
+pub fn has_control_bytes(head: &[u8]) -> bool {
     let is_control = |byte: &u8| !matches!(byte, 1..=3 | b'\t' | b'\n' | b'\r');
     (0..b' ')
         .filter(is_control)

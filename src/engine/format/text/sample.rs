@@ -1,23 +1,14 @@
 //! Reads the start and the end of an object, as text.
 
-use std::future::poll_fn;
-use std::sync::Arc;
+use super::{Chunks, LineEnds, convert, decompressed, drop_byte_order_mark};
+use crate::definition::{Codec, Encoding, FileEncoding, TableDefinition};
+use crate::format::content::foreign_content;
+use crate::format::draft::nothing_to_describe;
+use crate::format::{ReadPlan, Sampler};
+use crate::store::source::{Access, Source};
+use crate::{Error, Result, codec};
 
-use super::split::{Record, after_lines};
-use crate::definition::{
-    Codec, Column, ColumnType, Encoding, FileEncoding, Format, TableDefinition, TextOptions,
-};
-use crate::format::hints::foreign_content;
-use crate::format::text::{Chunks, convert, decompressed, drop_byte_order_mark};
-use crate::format::{ReadPlan, ReadRequest};
-use crate::scan::{Event, Scan};
-use crate::store::Object;
-use crate::store::read_ahead::ReadAhead;
-use crate::store::source::{Access, Lease, Source};
-use crate::value::charset::Charsets;
-use crate::{Error, Result, codec, pool};
-
-const HEAD_BYTES: usize = 1 << 20;
+pub const HEAD_BYTES: usize = 1 << 20;
 const TAIL_BYTES: usize = 16 << 10;
 /// How much text is passed over to reach an end that cannot be fetched by itself.
 const MAX_PASSED_BYTES: usize = 16 << 20;
@@ -60,121 +51,37 @@ impl Sample {
     pub fn parts(&self, table: &TableDefinition) -> impl Iterator<Item = &str> {
         [self.below_title(table)].into_iter().chain(self.tail())
     }
-
-    /// The tail's records. `first` are the head's.
-    pub fn last_records(
-        &self,
-        first: &[Record],
-        split: impl Fn(&str) -> Vec<Record>,
-    ) -> Vec<Record> {
-        let tail = self.tail().unwrap_or_default();
-        let mut records = split(tail);
-        // The tail may start within a value of several lines, which then ends at a quote.
-        if first.iter().any(|record| record.last_line > record.line) {
-            let quote = tail.find('"').unwrap_or(0);
-            records.drain(..records.partition_point(|record| record.offset <= quote));
-        }
-        records
-    }
 }
 
-/// Dropping it stops the threads that read for it.
-pub struct Sampler {
-    pub table: Arc<TableDefinition>,
-    charsets: Arc<dyn Charsets>,
-    lease: Lease,
+/// The text of the sampler's objects, read in `encoding` or else the database's.
+pub async fn texts(sampler: &Sampler, encoding: Option<FileEncoding>) -> Result<Vec<Sample>> {
+    let mut table = TableDefinition::clone(&sampler.table);
+    if !table.text.has_line_ends() {
+        return Err(
+            Error::unsupported("cannot describe records with an empty eol").with_hint(
+                "Nothing shows where they end. Create the table with each column's width.",
+            ),
+        );
+    }
+    table.text.encoding = encoding;
+    let plan = sampler.plan(table)?;
+    let samples = sampler.read_each(Access::Sequential, move |source| read_text(&plan, source));
+    from_first_filled(samples.await?)
 }
 
-pub async fn format_by_magic(object: &Object) -> Result<Option<Format>> {
-    let start = object.get_range(0..object.size.min(4096)).await?;
-    // A header may start with these letters too, but a text holds no control characters.
-    let is_binary = start.iter().any(|byte| matches!(byte, 0..=8 | 0x15));
-    Ok(match *start {
-        [b'P', b'A', b'R', b'1', ..] if is_binary => Some(Format::Parquet),
-        [b'O', b'R', b'C', ..] if is_binary => Some(Format::Orc),
-        [b'S', b'E', b'Q', 1..=6, ..] => Some(Format::SequenceFile),
-        _ => None,
-    })
+/// Describers go by the first sample, so that one must hold something.
+pub fn from_first_filled(mut samples: Vec<Sample>) -> Result<Vec<Sample>> {
+    let first = samples.iter().position(|one| !one.head.trim().is_empty());
+    Ok(samples.split_off(first.ok_or_else(nothing_to_describe)?))
 }
 
-impl Sampler {
-    pub fn new(table: &TableDefinition, charsets: Arc<dyn Charsets>) -> Self {
-        Self {
-            table: Arc::new(table.clone()),
-            charsets,
-            lease: Lease::default(),
-        }
+/// What follows the first `count` lines.
+pub fn after_lines(mut text: &str, count: usize) -> &str {
+    for _ in 0..count.min(text.len()) {
+        let end = LineEnds::Any.find(text.as_bytes(), true);
+        text = &text[end.map_or(0, |end| end.end)..];
     }
-
-    pub fn source(&self, object: Arc<Object>, access: Access) -> Source {
-        let ahead = Arc::new(ReadAhead::new(HEAD_BYTES));
-        Source::new(object, access, &ahead, &self.lease)
-    }
-
-    fn request(&self, table: Arc<TableDefinition>) -> ReadRequest {
-        ReadRequest {
-            needed: vec![true; table.columns.len()],
-            table,
-            charsets: self.charsets.clone(),
-            conditions: Vec::new(),
-            zone: Default::default(),
-            max_record_size: MAX_PASSED_BYTES,
-        }
-    }
-
-    /// JSON is UTF-8 in any database, unless the caller says otherwise.
-    pub fn misreads_json(&self) -> bool {
-        self.table.text.encoding.is_none() && self.charsets.database() != Encoding::UTF8
-    }
-
-    pub async fn text(&self, object: Arc<Object>, is_utf8: bool) -> Result<Sample> {
-        let mut table = self.table.clone();
-        if !table.text.has_line_ends() {
-            return Err(
-                Error::unsupported("cannot describe records with an empty eol").with_hint(
-                    "Nothing shows where they end. Create the table with each column's width.",
-                ),
-            );
-        }
-        if is_utf8 {
-            Arc::make_mut(&mut table).text.encoding = Some(FileEncoding::Postgres(Encoding::UTF8));
-        }
-        let context = format!("object \"{}\"", object.url);
-        let plan = ReadPlan::new(self.request(table))?;
-        let source = self.source(object, Access::Sequential);
-        let sample = pool::run(move || read_text(&plan, source)).await;
-        sample.map_err(|error| error.with_context(context))
-    }
-
-    /// Its values, a line each.
-    pub async fn sequence_file(&self, object: Arc<Object>) -> Result<Sample> {
-        let line = Column::new("line", ColumnType::Text, "text");
-        let mut table = TableDefinition::new(Format::SequenceFile, vec![line]);
-        table.read_ahead_bytes = 2 * HEAD_BYTES;
-        table.text = TextOptions {
-            delimiter: None,
-            encoding: self.table.text.encoding,
-            ..table.text
-        };
-        let mut scan = Scan::new(self.request(Arc::new(table)))?;
-        let (url, mut head) = (object.url.clone(), String::new());
-        scan.push(object);
-        while head.len() < HEAD_BYTES
-            && let Some(event) = poll_fn(|cx| scan.poll_next(cx)).await.transpose()?
-        {
-            let Event::Batch(batch) = event else { continue };
-            for row in 0..batch.rows.len() {
-                head += &on_one_line(&self.charsets.display(&batch.origin.record(row).text));
-                head.push('\n');
-            }
-        }
-        Ok(Sample {
-            url,
-            head,
-            rest: Rest::Unseen,
-            codec: Codec::None,
-        })
-    }
+    text
 }
 
 fn read_text(plan: &ReadPlan, mut source: Source) -> Result<Sample> {
@@ -241,7 +148,7 @@ fn read_text(plan: &ReadPlan, mut source: Source) -> Result<Sample> {
 }
 
 /// For a record in which a line break is data. To a type, that is a blank like any other.
-fn on_one_line(record: &str) -> String {
+pub fn on_one_line(record: &str) -> String {
     record.replace(['\r', '\n'], " ")
 }
 

@@ -1,12 +1,22 @@
-//! Takes one object of delimited or aligned text apart: title, header, rows and footer.
+//! Takes the sample of one object of rows and fields apart: title, header, rows and footer.
 
-use super::Draft;
-use super::footer::{self, Footer};
-use super::frame::{MAX_TITLE, Shape, Top};
-use super::sample::{Rest, Sample};
-use super::split::{Field, Record};
+mod columns;
+mod edges;
+mod footer;
+mod frame;
+mod nulls;
+mod record;
+mod rows;
+
+pub use columns::{Placement, describe_sheets};
+use footer::Footer;
+use frame::{MAX_TITLE, Shape, Top};
+pub use record::{Field, Record, common_width, last_records};
+
+use super::draft::Draft;
+use super::text::LineEnds;
+use super::text::sample::{Rest, Sample};
 use crate::definition::{Binding, Format, Header, Matcher, TableDefinition};
-use crate::format::text::LineEnds;
 
 /// Gives the records of a text, and is told whether the text is whole.
 pub type Split<'a> = dyn Fn(&str, bool) -> Vec<Record> + 'a;
@@ -37,16 +47,16 @@ impl Sheet {
     /// `first` is the sheet of the first object. `None` if the sample has no record.
     pub fn read(
         table: &TableDefinition,
-        format: Format,
+        format: &Format,
         draft: &Draft,
         sample: &Sample,
         split: &Split,
         first: Option<&Self>,
     ) -> Option<Self> {
         let text = sample.below_title(table);
-        let is_framed = format != Format::SequenceFile;
+        let is_framed = format.lists("header");
         let mut rows = split(text, sample.is_whole() || !is_framed);
-        let mut last_rows = sample.last_records(&rows, |text| split(text, true));
+        let mut last_rows = last_records(sample, &rows, |text| split(text, true));
         let is_narrow = rows.iter().all(|row| row.fields.len() == 1);
         let blank_lines = drop_blank(&mut rows, is_narrow);
         let has_blank_end = !drop_blank(&mut last_rows, is_narrow).is_empty();

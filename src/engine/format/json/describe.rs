@@ -7,12 +7,11 @@ use serde::de::{Deserializer as _, MapAccess, Visitor};
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
-use super::merge::Merged;
-use super::sample::Sample;
-use super::split::after_lines;
-use super::{Draft, types};
-use crate::definition::{Format, TableDefinition};
+use super::JSON;
+use crate::definition::TableDefinition;
+use crate::format::draft::{Draft, Merged, types};
 use crate::format::text::LineEnds;
+use crate::format::text::sample::{Sample, after_lines};
 use crate::{Error, Result};
 
 /// Each broken line may cost a pass over the whole sample.
@@ -52,7 +51,7 @@ fn opens_record(text: &str) -> bool {
 }
 
 pub fn describe(table: &TableDefinition, samples: &[Sample], draft: &mut Draft) -> Result<()> {
-    draft.set("format", Format::Json.name());
+    draft.set("format", JSON.format.name());
     let (mut records, mut flaw) = (Vec::new(), None);
     for sample in samples {
         let first = records.len();

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::frame::{Shape, cell, usual_names};
-use super::split::{Record, common_width};
-use super::types::is_typed;
+use super::{Record, common_width};
+use crate::format::draft::types::is_typed;
 
 /// How many records of totals and remarks may stand below the rows.
 const MAX_FOOTER: usize = 5;

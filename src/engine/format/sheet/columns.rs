@@ -1,20 +1,16 @@
-//! Works out a table for CSV, TEXT, aligned columns and the lines of a SequenceFile.
+//! Makes columns of the sheets' fields, by name or by position.
 
 use std::collections::HashSet;
 
-use super::merge::Merged;
 use super::rows::{self, Places, is_long, is_many};
-use super::sample::Sample;
-use super::sheet::{Sheet, Split, is_blank};
-use super::split::{Dialect, Field, Record};
-use super::{Draft, DraftColumn, check_width, dialect, edges, objects, types};
+use super::{Field, Record, Sheet, edges, is_blank, nulls};
 use crate::Result;
-use crate::definition::{Format, Header, StrayQuotes, TableDefinition};
-use crate::format::delimited::Quoting;
+use crate::definition::{Format, Header, TableDefinition};
+use crate::format::draft::{Draft, DraftColumn, Merged, check_width, nothing_to_describe};
 
 /// How the fields find their columns.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Binding {
+pub enum Placement {
     ByName,
     /// Under the header, if there is one.
     ByPosition,
@@ -25,81 +21,15 @@ pub enum Binding {
     },
 }
 
-/// `dialects` has one for each sample.
-pub fn describe(
-    table: &TableDefinition,
-    dialects: &[Dialect],
-    samples: &[Sample],
-    draft: &mut Draft,
-) -> Result<()> {
-    let Dialect {
-        format,
-        delimiter,
-        quoting,
-    } = &dialects[0];
-    draft.set("format", format.name());
-    let is_shared = dialects.iter().all(|it| it.delimiter == *delimiter);
-    match delimiter.as_deref() {
-        None => draft.set("delimiter", "off"),
-        Some(",") if *format == Format::Csv => {}
-        Some(delimiter) if is_shared => draft.set("delimiter", dialect::spelling(delimiter)),
-        Some(_) => {}
-    }
-    match *quoting {
-        Quoting::None if *format == Format::Csv => draft.set("quote", "off"),
-        Quoting::Quotes(quotes) => {
-            if quotes.quote != b'"' {
-                draft.set("quote", char::from(quotes.quote));
-            }
-            if quotes.escapes_any {
-                draft.set("escape_any", true);
-            } else if quotes.escape != quotes.quote {
-                draft.set("escape", char::from(quotes.escape));
-            }
-            if quotes.strays == StrayQuotes::Keep {
-                draft.set("stray_quotes", "keep");
-            }
-        }
-        _ => {}
-    }
-    let mut sheets = Vec::new();
-    for (sample, dialect) in samples.iter().zip(dialects) {
-        let split: &Split = &|text, is_whole| dialect.split(text, is_whole);
-        sheets.extend(Sheet::read(
-            table,
-            *format,
-            draft,
-            sample,
-            split,
-            sheets.first(),
-        ));
-    }
-    let has_spaces = delimiter.as_deref() == Some(" ") && !draft.is_given("delimiter");
-    if has_spaces && dialect::may_split_values(sheets.iter().flat_map(|sheet| &sheet.rows)) {
-        let text =
-            "spaces are taken for delimiters; if each line is one value, pass delimiter 'off'";
-        draft.note(text, None);
-    }
-    if describe_sheets(table, *format, sheets, draft)? != Binding::ByName && !is_shared {
-        let text = "some objects have another delimiter, but all are read as the first is";
-        draft.note(text, None);
-        draft.set(
-            "delimiter",
-            dialect::spelling(delimiter.as_deref().unwrap_or("off")),
-        );
-    }
-    Ok(())
-}
-
 /// Everything but the options that say how a line splits.
 pub fn describe_sheets(
     table: &TableDefinition,
-    format: Format,
+    format: &'static Format,
     mut sheets: Vec<Sheet>,
     draft: &mut Draft,
-) -> Result<Binding> {
+) -> Result<Placement> {
     if sheets.is_empty() {
-        return Err(objects::nothing_to_describe().with_detail("The sample holds no whole record."));
+        return Err(nothing_to_describe().with_detail("The sample holds no whole record."));
     }
     for sheet in &mut sheets {
         check_width(sheet.width)?;
@@ -111,25 +41,25 @@ pub fn describe_sheets(
             sheet.width = header.fields.len();
         }
     }
-    let binding = choose_binding(table, format, &sheets, draft);
-    edges::set_top(format, &sheets, binding, draft);
+    let placement = choose_placement(table, format, &sheets, draft);
+    edges::set_top(format, &sheets, placement, draft);
     edges::set_footer(&sheets, draft);
     for sheet in &sheets {
         for &(text, line) in &sheet.oddities {
             draft.note(text, Some(sheet.place(line)));
         }
     }
-    let places = match binding {
-        Binding::ByName => add_named_columns(table, &sheets, draft)?,
-        _ => add_placed_columns(format, &sheets, binding, draft),
+    let places = match placement {
+        Placement::ByName => add_named_columns(table, &sheets, draft)?,
+        _ => add_placed_columns(format, &sheets, placement, draft),
     };
     let is_padded = sheets.iter().any(Sheet::is_padded);
-    if format != Format::Fixed {
+    if format.lists("trim") {
         set_trim(table, &sheets, is_padded, draft);
     }
 
-    let columns = rows::into_columns(table, sheets, &places, binding, draft);
-    types::set_field_types(table, format, &columns, draft);
+    let columns = rows::into_columns(table, sheets, &places, placement, draft);
+    nulls::set_field_types(table, format, &columns, draft);
     let is_cut = |(column, fields): (&DraftColumn, &Vec<Field>)| {
         column.sql_type == "text" && fields.iter().any(|it| it.is_padded && !is_blank(it))
     };
@@ -138,28 +68,28 @@ pub fn describe_sheets(
         let text = "trim also drops the spaces around some text; to keep them, pass trim 'false'";
         draft.note(text, None);
     }
-    Ok(binding)
+    Ok(placement)
 }
 
-fn choose_binding(
+fn choose_placement(
     table: &TableDefinition,
-    format: Format,
+    format: &'static Format,
     sheets: &[Sheet],
     draft: &Draft,
-) -> Binding {
+) -> Placement {
     let first = &sheets[0];
     if draft.is_given("header") {
         return match table.text.header {
-            Header::ByName => Binding::ByName,
-            _ => Binding::ByPosition,
+            Header::ByName => Placement::ByName,
+            _ => Placement::ByPosition,
         };
     }
     let (Some(header), Some(names)) = (&first.header, first.names()) else {
-        return Binding::ByPosition;
+        return Placement::ByPosition;
     };
     let width = first.used_width();
-    if format == Format::Fixed {
-        return Binding::ByPosition;
+    if format.has_positions() {
+        return Placement::ByPosition;
     }
     // The name that is missing could be the first as well as the last.
     if names.len() < width && !draft.is_given("skip_lines") {
@@ -172,7 +102,7 @@ fn choose_binding(
         let is_quoted = |record: &Record| record.fields[0].is_quoted;
         let has_row_names = is_quoted(header) && first.rows.iter().all(is_quoted);
         if could_be_row_names && (has_row_names || first.rows.iter().all(is_full)) {
-            return Binding::PastHeader { has_row_names };
+            return Placement::PastHeader { has_row_names };
         }
     }
     let binds_by_name = |sheet: &Sheet| {
@@ -191,8 +121,8 @@ fn choose_binding(
     // By name, a delimiter must end all rows or none.
     let needs_positions = sheets.iter().any(ends_unevenly) && sheets.iter().all(is_alike);
     match sheets.iter().all(binds_by_name) && !needs_positions {
-        true => Binding::ByName,
-        false => Binding::ByPosition,
+        true => Placement::ByName,
+        false => Placement::ByPosition,
     }
 }
 
@@ -252,9 +182,9 @@ fn add_named_columns(
 }
 
 fn add_placed_columns(
-    format: Format,
+    format: &'static Format,
     sheets: &[Sheet],
-    binding: Binding,
+    placement: Placement,
     draft: &mut Draft,
 ) -> Places {
     let widest = |width: fn(&Sheet) -> usize| sheets.iter().map(width).max().unwrap_or(0);
@@ -268,14 +198,14 @@ fn add_placed_columns(
         .unwrap_or(0)
         .min(widest(|it| it.width))
         .saturating_sub(1);
-    let width = match format {
-        Format::Fixed => widest(|it| it.width),
-        _ => widest(Sheet::used_width).max(spare),
+    let width = match format.has_positions() {
+        true => widest(|it| it.width),
+        false => widest(Sheet::used_width).max(spare),
     };
     let names = sheets[0].names().unwrap_or_default();
     for field in 0..width {
-        match binding {
-            Binding::PastHeader { has_row_names } => {
+        match placement {
+            Placement::PastHeader { has_row_names } => {
                 let name = field
                     .checked_sub(1)
                     .filter(|_| has_row_names)

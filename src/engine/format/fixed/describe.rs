@@ -1,19 +1,26 @@
 //! Works out a table for lines whose fields stand in columns, with blanks between them.
 
-use super::sample::Sample;
-use super::sheet::Sheet;
-use super::split::{Field, Record, after_lines};
-use super::{Draft, delimited};
+use super::FIXED;
 use crate::Result;
-use crate::definition::{Format, TableDefinition, WidthUnit};
+use crate::definition::{TableDefinition, WidthUnit};
+use crate::format::delimited::find_delimiters;
+use crate::format::draft::Draft;
+use crate::format::sheet::{Field, Record, Sheet, describe_sheets};
+use crate::format::text::sample::{Sample, after_lines};
 
 /// Fewer lines may have their blanks in the same places by chance.
 const MIN_LINES: usize = 3;
 /// One long line among many short ones must not make a huge sample.
 const MAX_CELLS: usize = 1 << 20;
 
-/// Whether a file without a delimiter has columns: several, and some of them padded.
-pub fn is_aligned(table: &TableDefinition, sample: &Sample) -> bool {
+pub fn fits(table: &TableDefinition, samples: &[Sample], draft: &Draft) -> bool {
+    !draft.is_given("delimiter")
+        && is_aligned(table, &samples[0])
+        && matches!(find_delimiters(table, samples, draft)[0], None | Some(" "))
+}
+
+/// Whether the lines have columns: several, and some of them padded.
+fn is_aligned(table: &TableDefinition, sample: &Sample) -> bool {
     let all = whole_lines(sample.below_title(table), sample.is_whole());
     let lines = Vec::from_iter(all.map(|(_, line)| line).filter(|it| !it.trim().is_empty()));
     let padded = lines.iter().filter(|line| line.trim().contains("  "));
@@ -32,7 +39,7 @@ pub fn describe(table: &TableDefinition, samples: &[Sample], draft: &mut Draft) 
     let longest = lengths().max().unwrap_or(0).max(1);
     let ends = Vec::from_iter(starts.iter().copied().skip(1).chain([longest]));
 
-    draft.set("format", Format::Fixed.name());
+    draft.set("format", FIXED.format.name());
     if in_chars && !lines.iter().all(|line| line.is_ascii()) {
         draft.set("width_unit", "chars");
     }
@@ -78,14 +85,14 @@ pub fn describe(table: &TableDefinition, samples: &[Sample], draft: &mut Draft) 
     for sample in samples {
         sheets.extend(Sheet::read(
             table,
-            Format::Fixed,
+            &FIXED.format,
             draft,
             sample,
             &split,
             sheets.first(),
         ));
     }
-    delimited::describe_sheets(table, Format::Fixed, sheets, draft)?;
+    describe_sheets(table, &FIXED.format, sheets, draft)?;
     for ((column, start), end) in draft.columns.iter_mut().zip(&starts).zip(ends) {
         column.set("position", format!("({start},{})", end - start));
     }

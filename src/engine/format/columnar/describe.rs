@@ -1,19 +1,21 @@
-//! Works out a table for Parquet and ORC, from the columns of every sampled object.
+//! Works out a table for typed files, from the columns of every sampled object.
 
 use std::collections::HashSet;
 
-use super::merge::Merged;
-use super::{Draft, check_width};
-use crate::definition::TableDefinition;
-use crate::format::columnar::{AsText, Content, Survey};
+use super::{AsText, Content, Survey};
+use crate::format::Sampler;
+use crate::format::draft::{Draft, Merged, TOO_PRECISE, check_width, nothing_to_describe};
+use crate::store::source::{Access, Source};
 use crate::{Error, Result, SqlState};
 
-/// Each survey comes with its object's URL.
-pub fn describe(
-    table: &TableDefinition,
-    mut surveys: Vec<(String, Survey)>,
-    draft: &mut Draft,
-) -> Result<()> {
+pub async fn describe(
+    sampler: &Sampler,
+    access: Access,
+    survey: fn(Source) -> Result<Survey>,
+    mut draft: Draft,
+) -> Result<Draft> {
+    let with_url = move |source: Source| Ok((source.object().url.clone(), survey(source)?));
+    let mut surveys = sampler.read_each(access, with_url).await?;
     // For an empty result, writers leave out the columns, or keep those of an older schema.
     let has_rows = surveys.iter().any(|(_, survey)| survey.has_rows);
     surveys.retain(|(_, survey)| survey.has_rows == has_rows && !survey.columns.is_empty());
@@ -26,9 +28,7 @@ pub fn describe(
     let merged = Merged::of(&schemas);
     check_width(merged.names.len())?;
     if merged.names.is_empty() {
-        return Err(
-            super::objects::nothing_to_describe().with_detail("Its objects have no columns.")
-        );
+        return Err(nothing_to_describe().with_detail("Its objects have no columns."));
     }
     let mut contents: Vec<Option<Content>> = vec![None; merged.names.len()];
     for ((_, survey), names) in surveys.iter().zip(&schemas) {
@@ -43,7 +43,10 @@ pub fn describe(
         }
     }
     if let Some(odd) = merged.odd_one(&schemas) {
-        draft.fill_missing_columns(table, format!("One of them is \"{}\".", surveys[odd].0));
+        draft.fill_missing_columns(
+            &sampler.table,
+            format!("One of them is \"{}\".", surveys[odd].0),
+        );
     }
     for (name, content) in merged.names.iter().zip(contents) {
         let sql_type = content
@@ -56,12 +59,12 @@ pub fn describe(
             Some(why) => why.map(explain),
         };
     }
-    Ok(())
+    Ok(draft)
 }
 
 fn explain(why: AsText) -> &'static str {
     match why {
-        AsText::Nanoseconds => super::dates::TOO_PRECISE,
+        AsText::Nanoseconds => TOO_PRECISE,
         AsText::MixedClocks => {
             "kept as text: its times have a zone in some objects, and none in others"
         }

@@ -74,10 +74,14 @@ impl Readings {
 }
 
 /// The table gets the plainest of the styles that read the most columns.
-pub fn set_numbers(table: &TableDefinition, columns: &[Vec<&str>], draft: &mut Draft) {
+/// `has_commas` says that commas separate the fields.
+pub fn set_numbers(
+    table: &TableDefinition,
+    columns: &[Vec<&str>],
+    has_commas: bool,
+    draft: &mut Draft,
+) {
     let styles = styles(table);
-    let has_commas = draft.option("format") == Some("csv")
-        && matches!(draft.option("delimiter"), None | Some(","));
     let has_semicolons = draft.option("delimiter") == Some(";");
     let readings = Vec::from_iter(
         columns

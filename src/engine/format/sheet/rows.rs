@@ -1,10 +1,10 @@
 //! Deals the rows' fields out to the columns, and names the rows that the table will refuse.
 
-use super::Draft;
-use super::delimited::Binding;
-use super::sheet::{Sheet, is_blank};
-use super::split::{Field, Record};
+use super::Placement;
+use super::{Field, Record};
+use super::{Sheet, is_blank};
 use crate::definition::TableDefinition;
+use crate::format::draft::Draft;
 
 /// For each sheet and each of its fields, the column that takes it.
 pub type Places = Vec<Vec<Option<usize>>>;
@@ -22,7 +22,7 @@ pub fn into_columns(
     table: &TableDefinition,
     sheets: Vec<Sheet>,
     places: &Places,
-    binding: Binding,
+    placement: Placement,
     draft: &mut Draft,
 ) -> Vec<Vec<Field>> {
     let needed = |places: &[Option<usize>]| {
@@ -46,8 +46,8 @@ pub fn into_columns(
         .filter(|(_, it)| !it.is_empty())
     {
         let least = needed(places);
-        let most = match binding {
-            Binding::ByName => sheet.width,
+        let most = match placement {
+            Placement::ByName => sheet.width,
             _ => least,
         } + usize::from(takes_delimiter);
         let is_bad = |row: &Record| {

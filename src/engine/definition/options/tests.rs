@@ -1,7 +1,9 @@
-//! Keeps docs/options.md equal to the option table.
+//! Keeps docs/options.md and the formats in step with the option table.
 
 use super::spec::{Direction, Kind, Scope, Spec};
-use super::table::in_scope;
+use super::table::{OPTIONS, in_scope};
+use crate::definition::Format;
+use crate::format;
 
 const MANUAL: &str = include_str!("../../../../docs/options.md");
 
@@ -27,7 +29,7 @@ fn row_start(spec: &Spec, scope: Scope) -> String {
         true => format!("| `{}` |", spec.name),
         false => format!("| `{}` ({}) |", spec.name, aliases.join(", ")),
     };
-    let formats: Vec<_> = spec.formats.iter().map(|format| format.name()).collect();
+    let formats = Format::limited_to(format::all(), spec.name);
     let direction = match spec.direction {
         Direction::Both if formats.is_empty() => "all",
         Direction::Both => "",
@@ -57,16 +59,30 @@ fn the_manual_lists_every_option_and_no_other() {
             let start = row_start(spec, scope);
             let row = rows.iter().find(|row| row.starts_with(&start));
             let row = row.unwrap_or_else(|| panic!("under {heading}, no row starts with {start}"));
-            if let Kind::Keyword(words) | Kind::BoolOr(words) | Kind::Characters(words) = spec.kind
-            {
-                for word in words.concat() {
-                    assert!(
-                        row.contains(&format!("`{word}`")),
-                        "{start} lacks the value {word}"
-                    );
+            let words = match spec.kind {
+                Kind::Keyword(words) | Kind::BoolOr(words) | Kind::Characters(words) => {
+                    words.concat()
                 }
+                Kind::Format => format::all()
+                    .iter()
+                    .flat_map(|it| it.keywords.concat())
+                    .collect(),
+                _ => Vec::new(),
+            };
+            for word in words {
+                assert!(
+                    row.contains(&format!("`{word}`")),
+                    "{start} lacks the value {word}"
+                );
             }
         }
         assert_eq!(rows.len(), in_scope(scope).count(), "rows under {heading}");
+    }
+}
+
+#[test]
+fn formats_list_options_by_their_own_names() {
+    for name in format::all().iter().flat_map(|it| it.options.concat()) {
+        assert!(OPTIONS.iter().any(|spec| spec.name == name), "{name}");
     }
 }

@@ -1,13 +1,13 @@
 //! Finds the delimiter that splits a sample best.
 
-use super::Draft;
-use super::number::is_amount;
 use super::quoting::Choices;
-use super::sample::Sample;
-use super::split::{Dialect, Field, Record, common_width};
-use super::types::{is_typed, is_value_with_spaces};
 use crate::definition::TableDefinition;
-use crate::format::delimited::Dialect as Reader;
+use crate::format::delimited::{Dialect, Guess};
+use crate::format::draft::Draft;
+use crate::format::draft::number::is_amount;
+use crate::format::draft::types::{is_typed, is_value_with_spaces};
+use crate::format::sheet::{Field, Record, common_width};
+use crate::format::text::Sample;
 
 const TRIAL_BYTES: usize = 64 << 10;
 /// The delimiters after these are mostly part of a value, so they must split every line alike.
@@ -30,7 +30,7 @@ pub fn find_delimiters<'a>(
         }),
     };
     // `header 'by_name'` finds these in each object anew.
-    let is_usual = |found: &&str| Reader::USUAL_DELIMITERS.iter().any(|(it, _)| it == found);
+    let is_usual = |found: &&str| Dialect::USUAL_DELIMITERS.iter().any(|(it, _)| it == found);
     let may_differ = !draft.is_given("delimiter") && first.as_ref().is_some_and(is_usual);
     let delimiter = |sample| match first {
         Some(first) if may_differ && fit(&choices, table, sample, first) == 0.0 => {
@@ -43,7 +43,7 @@ pub fn find_delimiters<'a>(
 
 /// As the option `delimiter` spells it.
 pub fn spelling(delimiter: &str) -> &str {
-    let known = Reader::DELIMITERS.iter().find(|(it, _)| *it == delimiter);
+    let known = Dialect::DELIMITERS.iter().find(|(it, _)| *it == delimiter);
     known.map_or(delimiter, |(_, spelled)| spelled)
 }
 
@@ -52,7 +52,7 @@ fn best_delimiter(
     table: &TableDefinition,
     sample: &Sample,
 ) -> Option<&'static str> {
-    let (likely, others) = Reader::DELIMITERS.split_at(LIKELY);
+    let (likely, others) = Dialect::DELIMITERS.split_at(LIKELY);
     let mut best = (0.0, None);
     for &(delimiter, _) in likely.iter().rev().chain(others) {
         let fit = fit(choices, table, sample, delimiter);
@@ -76,12 +76,12 @@ fn fit(choices: &Choices, table: &TableDefinition, sample: &Sample, delimiter: &
         return 0.0;
     }
     let is_whole = sample.is_whole() && text.len() == head.len();
-    let fit_of = |dialect: Dialect| {
-        let records = dialect.split(text, is_whole);
+    let fit_of = |guess: Guess| {
+        let records = guess.split(text, is_whole);
         let Some((width, count)) = common_width(records.iter()) else {
             return 0.0;
         };
-        let is_likely = (Reader::DELIMITERS[..LIKELY].iter()).any(|(it, _)| *it == delimiter);
+        let is_likely = (Dialect::DELIMITERS[..LIKELY].iter()).any(|(it, _)| *it == delimiter);
         let is_table = is_table(&records, count)
             && !(delimiter == "," && width == 2 && splits_decimals(&records))
             && (is_likely || is_regular(&records, width))
@@ -92,8 +92,8 @@ fn fit(choices: &Choices, table: &TableDefinition, sample: &Sample, delimiter: &
         let loose = records.iter().filter(|it| has_loose_quotes(it)).count();
         (count as f64 - loose as f64 / 2.0).max(0.5) / records.len() as f64
     };
-    let dialects = choices.dialects(&[text], Some(delimiter));
-    dialects.into_iter().map(fit_of).fold(0.0, f64::max)
+    let guesses = choices.guesses(&[text], Some(delimiter));
+    guesses.into_iter().map(fit_of).fold(0.0, f64::max)
 }
 
 /// `count` of the records have the commonest width.
@@ -104,7 +104,7 @@ fn is_table(records: &[Record], count: usize) -> bool {
     2 * split.count() > below_title.len() && (count > 1 || first == Some(0))
 }
 
-/// Quotes that the reader refuses, or leaves around a value, speak against a dialect.
+/// Quotes that the reader refuses, or leaves around a value, speak against a guess.
 pub fn has_loose_quotes(record: &Record) -> bool {
     let is_loose = |field: &Field| {
         let text = field.text.trim_matches(' ');
@@ -141,7 +141,7 @@ fn has_spaced_fields(records: &[Record], width: usize) -> bool {
     let rows = Vec::from_iter(records.iter().filter(|it| it.fields.len() == width).skip(1));
     let fields = || rows.iter().flat_map(|row| &row.fields);
     let is_split_otherwise = |field: &Field| {
-        let mut others = Reader::USUAL_DELIMITERS.iter();
+        let mut others = Dialect::USUAL_DELIMITERS.iter();
         !field.is_quoted && !is_amount(&field.text) && others.any(|(it, _)| field.text.contains(it))
     };
     let holds_values = |place: usize| {

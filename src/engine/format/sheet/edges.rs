@@ -1,19 +1,19 @@
 //! Sets the options for the lines above and below the rows, and warns of each that is dropped.
 
-use super::Draft;
-use super::delimited::Binding;
-use super::sheet::Sheet;
+use super::Placement;
+use super::Sheet;
 use crate::definition::{Format, loose_name};
+use crate::format::draft::Draft;
 
 /// How far down `header 'by_name'` looks.
 const MAX_HEADER_LINE: usize = 50;
 /// The most that `skip_footer` takes.
 const MAX_FOOTER_LINES: usize = 10_000;
 
-pub fn set_top(format: Format, sheets: &[Sheet], binding: Binding, draft: &mut Draft) {
+pub fn set_top(format: &'static Format, sheets: &[Sheet], placement: Placement, draft: &mut Draft) {
     let first = &sheets[0];
-    match (&first.header, binding) {
-        (Some(header), Binding::PastHeader { has_row_names }) => {
+    match (&first.header, placement) {
+        (Some(header), Placement::PastHeader { has_row_names }) => {
             draft.set("skip_lines", header.last_line + 1);
             let text = match has_row_names {
                 true => "the header has no name for the first field; skip_lines drops it unchecked",
@@ -24,9 +24,9 @@ pub fn set_top(format: Format, sheets: &[Sheet], binding: Binding, draft: &mut D
             };
             draft.note(text, Some(first.place(header.line)));
         }
-        (Some(_), Binding::ByName) => draft.set("header", "by_name"),
-        (Some(_), Binding::ByPosition) => draft.set("header", true),
-        (None, _) if draft.is_given("header") || format == Format::SequenceFile => {}
+        (Some(_), Placement::ByName) => draft.set("header", "by_name"),
+        (Some(_), Placement::ByPosition) => draft.set("header", true),
+        (None, _) if draft.is_given("header") || !format.lists("header") => {}
         (None, _) => {
             let text = "no header was found, so the columns are numbered; \
                         if the first record is one, pass header 'true', which drops it";
@@ -39,7 +39,7 @@ pub fn set_top(format: Format, sheets: &[Sheet], binding: Binding, draft: &mut D
     }
     // A header that is found by name may have a longer or shorter title in the next object.
     let shortest = sheets.iter().map(|it| it.title_lines).min().unwrap_or(0);
-    let by_name = binding == Binding::ByName;
+    let by_name = placement == Placement::ByName;
     if shortest >= if by_name { MAX_HEADER_LINE } else { 1 } {
         draft.set("skip_lines", shortest);
     }
