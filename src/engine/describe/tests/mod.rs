@@ -1,6 +1,7 @@
 //! A sample in memory in, a draft out.
 
 mod lines;
+mod locations;
 mod values;
 
 use super::*;
