@@ -1,5 +1,7 @@
 //! Greenplum's four functions for its error log, and the trigger that drops a log with its table.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use bucket_engine::{Error, SqlState};
 
 use crate::fdw::rejects::greenplum_log::{LogFile, Logged};
@@ -7,9 +9,9 @@ use crate::fdw::rejects::log_folders::LogKind;
 use crate::pg::callbacks::function::{Call, sql_function};
 use crate::pg::catalog::names::{self, Privilege, TableName};
 use crate::pg::catalog::roles;
+use crate::pg::runtime::commit::{self, Participant, Subtransaction};
 use crate::pg::runtime::datum::{DatabaseText, LossyText};
 use crate::pg::runtime::error::raise;
-use crate::pg::runtime::transaction;
 
 sql_function!(bucket_fdw_read_error_log, |call| read(
     call,
@@ -105,8 +107,33 @@ fn drop_logs(call: &Call) {
     for table in call.event_trigger().dropped_tables() {
         let file = LogFile::normal(table);
         if file.exists() {
-            // A rollback to a savepoint may bring the table back.
-            transaction::after_commit(move || !names::table_exists(table), move || file.discard());
+            commit::take_part::<DroppedLogs>();
+            DroppedLogs::list().push((commit::current_subtransaction(), file));
         }
+    }
+}
+
+/// The logs of the tables that this transaction has dropped, which go when it commits.
+struct DroppedLogs;
+
+impl DroppedLogs {
+    fn list() -> MutexGuard<'static, Vec<(Subtransaction, LogFile)>> {
+        static LIST: Mutex<Vec<(Subtransaction, LogFile)>> = Mutex::new(Vec::new());
+        LIST.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Participant for DroppedLogs {
+    /// This session will not learn how the transaction ends.
+    fn before_prepare() {
+        Self::list().clear();
+    }
+
+    fn after_commit() {
+        Self::list().drain(..).for_each(|(_, file)| file.discard());
+    }
+
+    fn abort(from: Subtransaction) {
+        Self::list().retain(|(dropped_in, _)| *dropped_in < from);
     }
 }

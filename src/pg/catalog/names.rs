@@ -142,11 +142,6 @@ pub fn derived_name(table: &Relation, label: &CStr) -> String {
     }
 }
 
-pub fn table_exists(table: Oid) -> bool {
-    // SAFETY: a catalog lookup by value.
-    unsafe { pg_sys::get_rel_relkind(table) != 0 }
-}
-
 /// Whether this transaction created the table, so that no other can see it yet.
 pub fn is_uncommitted(table: Oid) -> bool {
     // SAFETY: the entry is read while it is open.

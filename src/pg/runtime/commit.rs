@@ -1,7 +1,8 @@
 //! The end of a transaction: its callbacks, and the locks by which commits take turns.
 
+use std::any::TypeId;
+use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
-use std::sync::Once;
 use std::time::{Duration, Instant};
 use std::{pin, ptr};
 
@@ -25,30 +26,36 @@ unsafe extern "C-unwind" {
 /// Greater for each subtransaction that starts later.
 pub type Subtransaction = pg_sys::SubTransactionId;
 
-/// Only the first two may raise an error.
-pub trait Participant {
-    fn before_commit();
+/// Has work to do as a transaction ends. Only the first two may raise an error.
+pub trait Participant: 'static {
+    fn before_commit() {}
 
-    fn before_prepare();
+    fn before_prepare() {}
 
     /// The transaction's locks are still held.
-    fn after_commit();
+    fn after_commit() {}
 
     /// Undoes the work of this subtransaction and of those that started later.
-    fn abort(from: Subtransaction);
+    fn abort(_from: Subtransaction) {}
 
-    fn before_exit();
+    fn before_exit() {}
 }
 
-/// Calls `P` for the rest of the session. There is only one participant.
+/// Calls `P` for the rest of the session, in no promised order with others.
 pub fn take_part<P: Participant>() {
-    static REGISTERED: Once = Once::new();
+    thread_local! {
+        static REGISTERED: RefCell<Vec<TypeId>> = const { RefCell::new(Vec::new()) };
+    }
+    if REGISTERED.with_borrow(|all| all.contains(&TypeId::of::<P>())) {
+        return;
+    }
     // SAFETY: the callbacks are functions of this library, which is never unloaded.
-    REGISTERED.call_once_force(|_| unsafe {
+    unsafe {
         pg_sys::RegisterXactCallback(Some(on_transaction::<P>), ptr::null_mut());
         pg_sys::RegisterSubXactCallback(Some(on_subtransaction::<P>), ptr::null_mut());
         pg_sys::on_proc_exit(Some(on_exit::<P>), pg_sys::Datum::null());
-    });
+    }
+    REGISTERED.with_borrow_mut(|all| all.push(TypeId::of::<P>()));
 }
 
 unsafe extern "C-unwind" fn on_transaction<P: Participant>(event: XactEvent::Type, _: *mut c_void) {

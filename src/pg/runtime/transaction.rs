@@ -1,9 +1,6 @@
 //! The current statement and transaction.
 
-use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::{Arc, OnceLock};
-
-use pgrx::{PgXactCallbackEvent, pg_sys};
+use pgrx::pg_sys;
 
 use super::datum::Timestamp;
 use super::error::Failure;
@@ -69,24 +66,6 @@ pub fn outside_extension<T>(body: impl FnOnce() -> T) -> T {
 /// Whether [`attempt`] is allowed now.
 pub fn can_attempt() -> bool {
     crate::pg::compat::PARALLEL_SUBTRANSACTIONS || !is_parallel()
-}
-
-/// Runs `action` once this transaction has committed, if `applies` says so just before that.
-/// `action` must neither fail nor call PostgreSQL.
-pub fn after_commit(
-    applies: impl FnOnce() -> bool + UnwindSafe + RefUnwindSafe + 'static,
-    action: impl FnOnce() + UnwindSafe + RefUnwindSafe + 'static,
-) {
-    let verdict = Arc::new(OnceLock::new());
-    let kept = verdict.clone();
-    pgrx::register_xact_callback(PgXactCallbackEvent::PreCommit, move || {
-        kept.get_or_init(applies);
-    });
-    pgrx::register_xact_callback(PgXactCallbackEvent::Commit, move || {
-        if verdict.get() == Some(&true) {
-            action();
-        }
-    });
 }
 
 /// Runs `body` in a subtransaction, which is rolled back if it fails. Resume any failure that is
