@@ -3,6 +3,7 @@
 
 use std::fmt;
 
+use super::options::is_option;
 use super::{TableDefinition, TextOptions};
 use crate::Result;
 
@@ -71,6 +72,7 @@ impl Format {
 
     /// `option` is an option's own name.
     pub fn lists(&self, option: &str) -> bool {
+        debug_assert!(is_option(option), "{option}");
         self.options.iter().any(|list| list.contains(&option))
     }
 

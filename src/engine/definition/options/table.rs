@@ -179,6 +179,11 @@ pub fn find(scope: Scope, name: &str) -> Option<&'static Spec> {
     in_scope(scope).find(|spec| spec.is_called(name))
 }
 
+/// By its own name.
+pub fn is_option(name: &str) -> bool {
+    OPTIONS.iter().any(|spec| spec.name == name)
+}
+
 pub fn is_location(name: &str) -> bool {
     find(Scope::Table, name).is_some_and(|spec| spec.name == "location")
 }

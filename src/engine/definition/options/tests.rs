@@ -1,7 +1,7 @@
 //! Keeps docs/options.md and the formats in step with the option table.
 
 use super::spec::{Direction, Kind, Scope, Spec};
-use super::table::{OPTIONS, in_scope};
+use super::table::{in_scope, is_option};
 use crate::definition::Format;
 use crate::format;
 
@@ -83,6 +83,6 @@ fn the_manual_lists_every_option_and_no_other() {
 #[test]
 fn formats_list_options_by_their_own_names() {
     for name in format::all().iter().flat_map(|it| it.options.concat()) {
-        assert!(OPTIONS.iter().any(|spec| spec.name == name), "{name}");
+        assert!(is_option(name), "{name}");
     }
 }

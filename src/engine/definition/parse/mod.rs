@@ -6,6 +6,7 @@ mod greenplum;
 mod location;
 mod location_list;
 mod names;
+mod places;
 mod server;
 mod table;
 mod text;

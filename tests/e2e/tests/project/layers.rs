@@ -14,7 +14,6 @@ const LAYERS: [(&str, &[&str]); 14] = [
     (
         "engine/describe",
         &[
-            "scan",
             "files",
             "format",
             "codec",
@@ -30,7 +29,10 @@ const LAYERS: [(&str, &[&str]); 14] = [
         &["files", "format", "codec", "store", "value", "definition"],
     ),
     ("engine/files", &["store", "definition"]),
-    ("engine/format", &["codec", "store", "value", "definition"]),
+    (
+        "engine/format",
+        &["files", "codec", "store", "value", "definition"],
+    ),
     ("engine/codec", &["definition"]),
     ("engine/store", &["definition"]),
     ("engine/value", &["definition"]),
@@ -53,7 +55,10 @@ fn sources() -> Vec<Source> {
             .unwrap()
             .display()
             .to_string();
-        if path.ends_with(".rs") && !path.ends_with("tests.rs") && !path.contains("/tests/") {
+        let is_for_tests = path.ends_with("tests.rs")
+            || path.contains("/tests/")
+            || path.ends_with("store/memory.rs");
+        if path.ends_with(".rs") && !is_for_tests {
             let text = fs::read_to_string(file).unwrap();
             let product = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
             let lines = product
@@ -138,6 +143,17 @@ fn imports_run_one_way() {
     }
     backwards.dedup();
     assert!(backwards.is_empty(), "{backwards:#?}");
+}
+
+#[test]
+fn no_code_asks_for_a_format_by_its_name() {
+    let comparison =
+        r#"format\.name\(\) [!=]= "|match [\w.]*format\.name\(\)|\("format"\) [!=]= Some"#;
+    // Greenplum's `custom` is a format only with a formatter.
+    assert_eq!(
+        offenders(comparison, &["src/engine/definition/parse/greenplum.rs"]),
+        [""; 0]
+    );
 }
 
 #[test]
