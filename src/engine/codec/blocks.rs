@@ -3,6 +3,8 @@
 use std::io::{self, BufRead, Read};
 use std::ops::Range;
 
+use crate::memory;
+
 pub(super) trait Framing {
     /// Decodes the next block into `plain`, which keeps what the last call left there, and says
     /// where in it the block lies. `None` is the stream's proper end.
@@ -58,6 +60,7 @@ pub(super) fn read_counted(
     buffer: &mut Vec<u8>,
 ) -> io::Result<()> {
     buffer.clear();
+    memory::require(length.saturating_sub(buffer.capacity()))?;
     match input.take(length as u64).read_to_end(buffer)? == length {
         true => Ok(()),
         false => Err(io::ErrorKind::UnexpectedEof.into()),
@@ -65,9 +68,10 @@ pub(super) fn read_counted(
 }
 
 /// The first `length` bytes of `buffer`, which never shrinks, so that it is zeroed only once.
-pub(super) fn room(buffer: &mut Vec<u8>, length: usize) -> &mut [u8] {
+pub(super) fn room(buffer: &mut Vec<u8>, length: usize) -> io::Result<&mut [u8]> {
     if buffer.len() < length {
+        memory::require(length)?;
         buffer.resize(length, 0);
     }
-    &mut buffer[..length]
+    Ok(&mut buffer[..length])
 }

@@ -14,7 +14,7 @@ use super::detect::SNAPPY_MAGIC;
 use super::hadoop::HadoopFraming;
 use super::{lz4, name};
 use crate::definition::Codec;
-use crate::{Error, Result, SqlState};
+use crate::{Error, Result, SqlState, memory};
 
 /// No name, no time, made on Unix.
 const GZIP_HEADER: &[u8] = b"\x1f\x8b\x08\0\0\0\0\0\0\x03";
@@ -85,10 +85,23 @@ impl Compressor {
         }
     }
 
+    /// About what its library takes for a block, beside the input and the output.
+    pub fn working_bytes(self) -> usize {
+        match (self.codec, self.level) {
+            (Codec::Xz, _) => 12 * self.block_size(),
+            (Codec::Bzip2, level) => level as usize * 800_000,
+            (Codec::Zstd, 10..) => 24 * self.block_size(),
+            _ => 0,
+        }
+    }
+
     /// With `Codec::None`, a `Vec` is passed on without a copy.
     pub fn compress<'a>(self, plain: impl Into<Cow<'a, [u8]>>) -> Result<Block> {
         let plain = plain.into();
         let checksum = Checksum::of(self.codec, &plain);
+        if self.codec != Codec::None {
+            memory::require(plain.len())?;
+        }
         let bytes = match self.codec {
             Codec::None => Ok(plain.into_owned()),
             Codec::Gzip | Codec::Deflate => self.deflate(&plain),
@@ -100,9 +113,10 @@ impl Compressor {
             Codec::HadoopLz4 => HadoopFraming::lz4().compress(&plain),
             Codec::HadoopSnappy => HadoopFraming::snappy().compress(&plain),
         };
+        // With a valid level, nothing else can go wrong.
         let bytes = bytes.map_err(|error| {
-            let message = format!("could not compress with {}: {error}", name(self.codec));
-            Error::new(SqlState::INSUFFICIENT_RESOURCES, message)
+            let detail = format!("Could not compress with {}: {error}.", name(self.codec));
+            Error::out_of_memory().with_detail(detail)
         })?;
         Ok(Block { bytes, checksum })
     }

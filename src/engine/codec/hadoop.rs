@@ -71,7 +71,7 @@ impl Framing for HadoopFraming {
             let most = self.owed.min(length.saturating_mul(lz4::MAX_RATIO));
             match lz4_flex::block::decompress_into(
                 &self.chunk,
-                room(plain, most.min(MAX_CHUNK_BYTES)),
+                room(plain, most.min(MAX_CHUNK_BYTES))?,
             ) {
                 Err(lz4_flex::block::DecompressError::OutputTooSmall { .. })
                     if most > MAX_CHUNK_BYTES =>
@@ -86,7 +86,7 @@ impl Framing for HadoopFraming {
                     return Err(damaged("a block is longer than it claims"));
                 }
                 size if size > MAX_CHUNK_BYTES => return Err(over_limit()),
-                size => (snap::raw::Decoder::new().decompress(&self.chunk, room(plain, size)))
+                size => (snap::raw::Decoder::new().decompress(&self.chunk, room(plain, size)?))
                     .map_err(damaged)?,
             }
         };

@@ -117,7 +117,7 @@ impl Framing for Frames {
             }
             None if self.in_legacy_frame && number as usize <= 2 * LEGACY_BLOCK_BYTES => {
                 read_counted(input, number as usize, &mut self.block)?;
-                let output = room(plain, LEGACY_BLOCK_BYTES.min(self.block.len() * MAX_RATIO));
+                let output = room(plain, LEGACY_BLOCK_BYTES.min(self.block.len() * MAX_RATIO))?;
                 produced =
                     lz4_flex::block::decompress_into(&self.block, output).map_err(damaged)?;
             }
@@ -174,10 +174,10 @@ impl Frame {
             return Err(damaged("incorrect block checksum"));
         }
         let produced = if word & STORED != 0 {
-            room(plain, length).copy_from_slice(block);
+            room(plain, length)?.copy_from_slice(block);
             length
         } else {
-            let output = room(plain, self.max_block.min(length * MAX_RATIO));
+            let output = room(plain, self.max_block.min(length * MAX_RATIO))?;
             lz4_flex::block::decompress_into_with_dict(block, output, &self.window)
                 .map_err(damaged)?
         };

@@ -6,9 +6,14 @@ use flate2::FlushDecompress;
 use zstd::stream::raw::Operation;
 
 use super::{damaged, too_large};
+use crate::Error;
+use crate::memory::Reservation;
 
-/// `xz -9` needs 65 MB. zstd's own limit on its window is the same 128 MB.
-const MAX_XZ_MEMORY: u64 = 129 << 20;
+/// zstd's own limit. `xz -9` has half of it.
+const MAX_WINDOW_BYTES: usize = 128 << 20;
+const FIRST_XZ_WINDOW_BYTES: usize = 1 << 20;
+/// What xz needs beside its window.
+const XZ_STATE_BYTES: usize = 1 << 20;
 const WINDOW_LIMIT: &str = "its window is over 128 MB";
 /// The most input that one step takes, so that the input is asked again soon.
 const STEP_BYTES: usize = 256 << 10;
@@ -27,7 +32,8 @@ enum Member {
     Deflate(flate2::Decompress),
     Bzip2(bzip2::Decompress),
     Zstd(zstd::stream::raw::Decoder<'static>),
-    Xz(liblzma::stream::Stream),
+    /// With the largest window that it is allowed so far.
+    Xz(liblzma::stream::Stream, usize),
 }
 
 struct Step {
@@ -42,6 +48,8 @@ pub(super) struct StreamReader<R> {
     /// `None` between members.
     member: Option<Member>,
     members_read: u64,
+    /// The libraries take their windows from `malloc`, where nothing else counts them.
+    window: Reservation,
 }
 
 impl<R: BufRead> StreamReader<R> {
@@ -51,6 +59,7 @@ impl<R: BufRead> StreamReader<R> {
             input,
             member: None,
             members_read: 0,
+            window: Reservation::NONE,
         }
     }
 
@@ -93,7 +102,11 @@ impl<R: BufRead> Read for StreamReader<R> {
             if is_new && self.members_read > 0 && !self.kind.may_start_with(input[0]) {
                 return Err(damaged(TRAILING));
             }
-            let step = member.step(&input[..input.len().min(STEP_BYTES)], output)?;
+            if is_new && self.kind == Kind::Zstd {
+                widen(&mut self.window, zstd_window(input).unwrap_or(0))?;
+            }
+            let input = &input[..input.len().min(STEP_BYTES)];
+            let step = member.step(input, output, &mut self.window)?;
             self.input.consume(step.consumed);
             if step.ended {
                 self.member = None;
@@ -108,6 +121,35 @@ impl<R: BufRead> Read for StreamReader<R> {
         }
         Ok(0)
     }
+}
+
+fn widen(window: &mut Reservation, bytes: usize) -> io::Result<()> {
+    if bytes > window.bytes() {
+        window.require(bytes)?;
+    }
+    Ok(())
+}
+
+/// Of the frame that starts here, unless the library is going to refuse it.
+fn zstd_window(frame: &[u8]) -> Option<usize> {
+    const SINGLE_SEGMENT: u8 = 0x20;
+    let &[0x28, _, _, _, flags, window, ..] = frame else {
+        return None;
+    };
+    let window = match flags & SINGLE_SEGMENT {
+        0 => (8 + u64::from(window & 7)) << (7 + (window >> 3)),
+        _ => u64::MAX,
+    };
+    let content = zstd::zstd_safe::get_frame_content_size(frame)
+        .ok()
+        .flatten();
+    let bytes = window.min(content.unwrap_or(u64::MAX)) as usize;
+    (bytes <= MAX_WINDOW_BYTES).then_some(bytes)
+}
+
+fn no_memory() -> io::Error {
+    let detail = "The decompressor was refused memory.";
+    Error::out_of_memory().with_detail(detail).into()
 }
 
 impl Kind {
@@ -132,14 +174,20 @@ impl Member {
             Kind::RawDeflate => Self::Deflate(flate2::Decompress::new(false)),
             Kind::Bzip2 => Self::Bzip2(bzip2::Decompress::new(false)),
             Kind::Zstd => Self::Zstd(zstd::stream::raw::Decoder::new()?),
-            Kind::Xz => Self::Xz(liblzma::stream::Stream::new_stream_decoder(
-                MAX_XZ_MEMORY,
-                0,
-            )?),
+            Kind::Xz => {
+                let limit = (FIRST_XZ_WINDOW_BYTES + XZ_STATE_BYTES) as u64;
+                let state = liblzma::stream::Stream::new_stream_decoder(limit, 0);
+                Self::Xz(state.map_err(|_| no_memory())?, FIRST_XZ_WINDOW_BYTES)
+            }
         })
     }
 
-    fn step(&mut self, input: &[u8], output: &mut [u8]) -> io::Result<Step> {
+    fn step(
+        &mut self,
+        input: &[u8],
+        output: &mut [u8],
+        window: &mut Reservation,
+    ) -> io::Result<Step> {
         let between = |before: (u64, u64), after: (u64, u64), ended| Step {
             consumed: (after.0 - before.0) as usize,
             produced: (after.1 - before.1) as usize,
@@ -161,6 +209,9 @@ impl Member {
                 let status = state
                     .decompress(input, output)
                     .map_err(|_| damaged("invalid data"))?;
+                if status == bzip2::Status::MemNeeded {
+                    return Err(no_memory());
+                }
                 between(
                     before,
                     (state.total_in(), state.total_out()),
@@ -171,6 +222,7 @@ impl Member {
                 let status = state.run_on_buffers(input, output).map_err(|error| {
                     match error.to_string().to_lowercase() {
                         why if why.contains("too much memory") => too_large(WINDOW_LIMIT),
+                        why if why.contains("not enough memory") => no_memory(),
                         why => damaged(why),
                     }
                 })?;
@@ -180,16 +232,26 @@ impl Member {
                     ended: status.remaining == 0,
                 }
             }
-            Self::Xz(state) => {
+            Self::Xz(state, allowed) => {
                 use liblzma::stream::{Action, Error, Status};
                 let before = (state.total_in(), state.total_out());
-                let status =
-                    state
-                        .process(input, output, Action::Run)
-                        .map_err(|error| match error {
-                            Error::MemLimit | Error::Mem => too_large(WINDOW_LIMIT),
-                            _ => damaged("invalid data"),
-                        })?;
+                let status = loop {
+                    let done = between(before, (state.total_in(), state.total_out()), false);
+                    let (input, output) = (&input[done.consumed..], &mut output[done.produced..]);
+                    match state.process(input, output, Action::Run) {
+                        Ok(status) => break status,
+                        // It stops before it allocates a window, and goes on under a higher limit.
+                        Err(Error::MemLimit) if *allowed < MAX_WINDOW_BYTES => {
+                            *allowed *= 2;
+                            widen(window, *allowed)?;
+                            // This fails while the limit is still too low.
+                            let _ = state.set_memlimit((*allowed + XZ_STATE_BYTES) as u64);
+                        }
+                        Err(Error::MemLimit) => return Err(too_large(WINDOW_LIMIT)),
+                        Err(Error::Mem) => return Err(no_memory()),
+                        Err(_) => return Err(damaged("invalid data")),
+                    }
+                };
                 between(
                     before,
                     (state.total_in(), state.total_out()),

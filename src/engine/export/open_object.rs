@@ -24,6 +24,9 @@ const MOST_PART_BYTES: u64 = 16 << 20;
 /// Up to this size, an object is stored by one request during the commit.
 const MOST_HELD_BYTES: usize = 1 << 20;
 
+/// An object also ends when its writer holds this much for the footer, as a wide table's soon does.
+const MOST_FOOTER_BYTES: usize = 16 << 20;
+
 /// More under way would make no upload quicker.
 const MOST_SENT_BYTES: usize = 32 << 20;
 const MOST_SENT_PARTS: usize = 16;
@@ -52,6 +55,7 @@ pub struct OpenObject {
     parts: u32,
     /// The pieces' own account, which is ahead of the bytes if the writer holds some back.
     piece_bytes: u64,
+    footer: Reservation,
     rows: u64,
 }
 
@@ -65,6 +69,7 @@ impl OpenObject {
             part_bytes: part_bytes(&outbox.destination.options),
             parts: 0,
             piece_bytes: 0,
+            footer: Reservation::NONE,
             rows: 0,
         }
     }
@@ -78,8 +83,8 @@ impl OpenObject {
         let limit = options
             .max_file_size
             .min(PLANNED_PARTS * self.part_bytes as u64);
-        options.file_name.is_some()
-            || self.size().max(self.piece_bytes) + piece.size as u64 <= limit
+        let size = self.size().max(self.piece_bytes) + piece.size as u64;
+        options.file_name.is_some() || (size <= limit && self.footer.bytes() < MOST_FOOTER_BYTES)
     }
 
     /// Adds bytes that are already encoded, before the writer begins.
@@ -104,7 +109,9 @@ impl OpenObject {
         &mut self,
         begin: impl FnOnce(&mut Vec<u8>) -> Result<Box<dyn ObjectWriter>> + Send + 'static,
     ) -> Result<()> {
-        self.writer = Some(self.write(begin).await?);
+        let writer = self.write(begin).await?;
+        self.footer.resize(writer.held_bytes());
+        self.writer = Some(writer);
         Ok(())
     }
 

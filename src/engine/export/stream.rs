@@ -84,7 +84,7 @@ impl Stream {
         if self.rows.is_empty() {
             return Ok(());
         }
-        let bytes = 2 * self.rows.size();
+        let bytes = 2 * self.rows.size() + shared.writer.working_bytes();
         let room = async {
             match self.batches.reserve().await {
                 Ok(place) => Ok((place, Reservation::wait(bytes).await)),

@@ -113,6 +113,11 @@ pub trait Writer: Send + Sync {
         1 << 20
     }
 
+    /// What [`Self::encode`] needs besides the rows and their pieces, if that is much.
+    fn working_bytes(&self) -> usize {
+        0
+    }
+
     /// Does as much of the work as can be done out of order. `rows` is never empty.
     fn encode(&self, rows: &Rows) -> Result<Vec<Piece>>;
 
@@ -130,6 +135,11 @@ pub trait Writer: Send + Sync {
 /// One object under way, which may get no piece at all. Each call adds the next bytes to `out`.
 pub trait ObjectWriter: Send {
     fn append(&mut self, piece: Piece, out: &mut Vec<u8>) -> Result<()>;
+
+    /// About how much it keeps for the object's end.
+    fn held_bytes(&self) -> usize {
+        0
+    }
 
     fn finish(self: Box<Self>, out: &mut Vec<u8>) -> Result<()>;
 }

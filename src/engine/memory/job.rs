@@ -55,7 +55,7 @@ impl Job {
         self.watcher.register(waker);
     }
 
-    /// Runs `body` on this thread. What it has required stays reserved until the job is dropped.
+    /// Runs `body` on this thread. What it last required stays reserved until the job is dropped.
     pub fn run<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
         let outer = CURRENT.replace(self);
         let outcome = threads::catch_bug(body);
@@ -120,7 +120,7 @@ pub fn take_turn() -> Result<()> {
     with_current(|job| job.map_or(Ok(()), Job::take_turn))
 }
 
-/// [`Reservation::require`], for `bytes` more until the end of this thread's job.
+/// [`Reservation::require`], for an allocation that follows at once and then counts by itself.
 #[inline]
 pub fn require(bytes: usize) -> Result<()> {
     if bytes <= PETTY_BYTES {
@@ -129,7 +129,8 @@ pub fn require(bytes: usize) -> Result<()> {
     with_current(|job| match job {
         Some(job) => {
             let required = &mut *job.required.lock();
-            required.require(required.bytes().saturating_add(bytes))
+            required.resize(0);
+            required.require(bytes)
         }
         None => super::check(bytes),
     })

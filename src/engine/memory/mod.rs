@@ -6,7 +6,7 @@
 //! |---|---|---|
 //! | can be done without: spill, flush or fetch less | [`Reservation::try_resize`] | false |
 //! | is needed, and its size is known beforehand | [`Reservation::require`] | taken in its turn |
-//! | the same, until this job on a helper thread ends | [`require`] | taken in its turn |
+//! | the same, for one allocation on a helper thread | [`require`] | taken in its turn |
 //! | is already there | [`Reservation::resize`] | overdrawn, so that others give way |
 //! | goes to work that ends without the backend | [`Reservation::wait`] | waits for such work |
 //!

@@ -7,7 +7,7 @@ use crate::format::read::{Part, Splitter, Yield};
 use crate::format::text::decompressed;
 use crate::format::{Batch, Origin, RawRecord, ReadPlan};
 use crate::store::source::{Access, Source};
-use crate::{Error, Result, SqlState};
+use crate::{Error, Result, SqlState, memory};
 
 /// A query may want only `meta` and `partition` columns.
 pub fn access(plan: &ReadPlan) -> Access {
@@ -48,14 +48,22 @@ fn content(plan: &ReadPlan, source: Source) -> Result<Vec<u8>> {
     } else {
         Some(Codec::None)
     };
+    // The content is copied once more, to make its value.
+    let grow = |content: &mut Vec<u8>, size: usize| {
+        memory::require(2 * size).map(|()| content.reserve_exact(size - content.len()))
+    };
     let mut content = Vec::new();
     if codec == Some(Codec::None) {
         check(source.object().size)?;
-        content.reserve_exact(source.object().size as usize);
+        grow(&mut content, source.object().size as usize)?;
     }
     for chunk in decompressed(source, codec)? {
         let chunk = chunk?;
-        check((content.len() + chunk.len()) as u64)?;
+        let size = content.len() + chunk.len();
+        check(size as u64)?;
+        if size > content.capacity() {
+            grow(&mut content, size + size / 2)?;
+        }
         content.extend_from_slice(&chunk);
     }
     Ok(content)

@@ -30,6 +30,10 @@ pub fn writer(plan: &WritePlan) -> Result<Arc<dyn Writer>> {
 }
 
 impl Writer for Contents {
+    fn working_bytes(&self) -> usize {
+        self.compressor.working_bytes()
+    }
+
     fn encode(&self, rows: &Rows) -> Result<Vec<Piece>> {
         let piece = |row| {
             let Value::Bytea(content) = rows.value(row, self.column) else {

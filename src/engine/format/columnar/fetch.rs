@@ -9,8 +9,8 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::{damaged, ends_too_soon};
-use crate::Result;
 use crate::store::source::{Fetch, Ranges, Source};
+use crate::{Result, memory};
 
 const MIN_REQUEST_BYTES: u64 = 64 << 10;
 const MAX_REQUEST_BYTES: u64 = 4 << 20;
@@ -175,6 +175,7 @@ impl Span {
         if self.current.is_empty() && pieces.len() == 1 {
             self.current = pieces.remove(0);
         } else if !pieces.is_empty() {
+            memory::require(size)?;
             pieces.insert(0, mem::take(&mut self.current));
             self.current = pieces.concat().into();
         }

@@ -3,9 +3,8 @@
 use std::io::{self, Read};
 
 use super::damaged;
-use crate::Result;
-use crate::codec;
 use crate::definition::Codec;
+use crate::{Error, Result, SqlState, codec};
 
 /// Neither Snappy, LZ4 nor LZO can expand its input more.
 const MAX_RATIO: usize = 256;
@@ -32,7 +31,15 @@ impl Compression {
         match self.try_inflate(input, limit) {
             Ok(plain) if plain.len() <= limit => Ok(plain),
             Ok(_) => Err(damaged("a compressed block is larger than it claims")),
-            Err(error) => Err(damaged(format!("a block does not decompress: {error}"))),
+            Err(error) => {
+                let own = error
+                    .get_ref()
+                    .and_then(|inner| inner.downcast_ref::<Error>());
+                match own.filter(|own| own.sqlstate == SqlState::OUT_OF_MEMORY) {
+                    Some(shortage) => Err(shortage.clone()),
+                    None => Err(damaged(format!("a block does not decompress: {error}"))),
+                }
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::{Error, Result, SqlState};
+use crate::{Error, Result, SqlState, memory};
 
 /// Levels of nesting in a schema.
 pub const MAX_DEPTH: usize = 64;
@@ -11,13 +11,18 @@ pub const MAX_DEPTH: usize = 64;
 pub const MAX_COLUMNS: usize = 100_000;
 pub const MAX_GROUP_ROWS: u64 = i32::MAX as u64;
 
-/// What a decoder aims for in one step.
-pub const BATCH_BYTES: u64 = 8 << 20;
+const MOST_BATCH_BYTES: usize = 8 << 20;
+const BATCHES_PER_BUDGET: usize = 32;
 
 const MIN_BLOCK_LIMIT: u64 = 256 << 20;
 const BLOCKS_PER_STEP: u64 = 4;
 /// A column of an ordinary file needs a dictionary and a page, however many columns there are.
 const COLUMN_BYTES: u64 = 4 << 20;
+
+/// What a decoder aims for in one step.
+pub fn batch_bytes() -> u64 {
+    (memory::limit() / BATCHES_PER_BUDGET).min(MOST_BATCH_BYTES) as u64
+}
 
 /// Refuses `amount` of something that may have only `limit`.
 pub fn check(what: &str, amount: u64, limit: u64, unit: &str) -> Result<()> {
@@ -61,7 +66,8 @@ impl Budget {
         };
         check(what, bytes, self.block_limit, "bytes").map_err(hinted)?;
         let spent = self.spent.fetch_add(bytes, Ordering::Relaxed) + bytes;
-        check("a batch of rows", spent, self.step_limit, "bytes").map_err(hinted)
+        check("a batch of rows", spent, self.step_limit, "bytes").map_err(hinted)?;
+        memory::require(bytes as usize)
     }
 
     /// Ends a step, and returns what it spent.

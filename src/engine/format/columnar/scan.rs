@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::bind::{Members, bind};
 use super::exact::Rules;
 use super::item::Item;
-use super::limits::{self, BATCH_BYTES, Budget, MAX_GROUP_ROWS};
+use super::limits::{self, Budget, MAX_GROUP_ROWS};
 use super::sift::{Summary, sift};
 use super::types::Field;
 use super::vector::{Vector, View};
@@ -15,6 +15,7 @@ use super::{cells, nested};
 use crate::definition::Encoding;
 use crate::format::read::{Part, Splitter, Yield};
 use crate::format::{Batch, Origin, RawRecord, ReadPlan};
+use crate::memory::{self, Reservation};
 use crate::value::input::Target;
 use crate::{Error, Notice, Result, SqlState};
 
@@ -44,6 +45,9 @@ pub struct Group {
 }
 
 pub trait Decoder: Send {
+    /// About how much it holds between batches: each column's page, block or dictionary.
+    fn working_bytes(&self) -> usize;
+
     /// Decodes at least one of the `left` rows. Gives their number, and a vector for each field of
     /// the selection.
     fn decode(&mut self, left: u64) -> Result<(usize, Vec<Vector>)>;
@@ -187,6 +191,7 @@ impl Splitter for Groups {
                 selection: self.selection.clone(),
                 group,
                 pending: None,
+                working: None,
             }))
         }))
     }
@@ -229,6 +234,18 @@ struct Batches {
     group: Group,
     /// Rows that were too heavy for one batch, and how many of the wanted ones are done.
     pending: Option<(Arc<Decoded>, usize)>,
+    /// For the decoder, from its first batch on.
+    working: Option<Reservation>,
+}
+
+/// A large group is not begun ahead of its turn, or it would leave nothing for the one before it.
+fn make_room(decoder: &dyn Decoder) -> Result<Reservation> {
+    // This is only a guess, and whatever is allocated beyond it counts too.
+    let bytes = decoder.working_bytes().min(memory::limit() / 3);
+    if bytes > Reservation::NONE.share() {
+        memory::take_turn()?;
+    }
+    Ok(Reservation::of(bytes))
 }
 
 impl Batches {
@@ -236,7 +253,12 @@ impl Batches {
         let (selection, rows) = (&self.selection, &mut self.group.rows);
         let left = rows.end - rows.start;
         let (count, vectors) = match &mut self.group.decoder {
-            Some(decoder) => decoder.decode(left)?,
+            Some(decoder) => {
+                if self.working.is_none() {
+                    self.working = Some(make_room(&**decoder)?);
+                }
+                decoder.decode(left)?
+            }
             None => (left.min(selection.batch_rows() as u64) as usize, Vec::new()),
         };
         let mut decoded = Decoded {
@@ -263,7 +285,7 @@ impl Part for Batches {
         };
         let mut part = done..decoded.wanted.len();
         let mut bytes = decoded.weigh(part.clone());
-        while bytes as u64 > BATCH_BYTES && part.len() > 1 {
+        while bytes as u64 > limits::batch_bytes() && part.len() > 1 {
             part.end = done + part.len() / 2;
             bytes = decoded.weigh(part.clone());
         }
@@ -275,7 +297,7 @@ impl Part for Batches {
             bytes = bytes.max(
                 decoded
                     .weigh_rows(0..decoded.count)
-                    .min(BATCH_BYTES as usize),
+                    .min(limits::batch_bytes() as usize),
             );
         }
         let origin = Place {
@@ -284,6 +306,9 @@ impl Part for Batches {
             bytes,
         };
         origin.check_record_sizes()?;
+        if bytes as u64 > limits::batch_bytes() {
+            memory::require(bytes)?;
+        }
 
         let (selection, wanted) = (&self.selection, origin.wanted());
         let mut rows = selection.plan.rows(wanted.len());

@@ -10,7 +10,7 @@ use super::runs::Runs;
 use super::stream::Stream;
 use crate::Result;
 use crate::format::columnar::damaged;
-use crate::format::columnar::limits::{BATCH_BYTES, Budget};
+use crate::format::columnar::limits::{Budget, batch_bytes};
 use crate::format::columnar::vector::{Data, VALUE_BYTES, Vector};
 use crate::value::input::Decimal;
 
@@ -102,8 +102,8 @@ impl Column {
     /// Up to `count` rows, or fewer where the lengths ahead show that values turn much longer.
     pub fn fitting_rows(&mut self, count: usize) -> Result<usize> {
         let (lengths, limit) = match &mut self.values {
-            Values::Strings(strings) => (&mut strings.lengths, BATCH_BYTES),
-            Values::List { lengths, .. } => (lengths, BATCH_BYTES / VALUE_BYTES as u64),
+            Values::Strings(strings) => (&mut strings.lengths, batch_bytes()),
+            Values::List { lengths, .. } => (lengths, batch_bytes() / VALUE_BYTES as u64),
             Values::Struct(members) => {
                 return members
                     .iter_mut()

@@ -10,7 +10,7 @@ use super::stream::{Blocks, Stream};
 use crate::Result;
 use crate::format::columnar::damaged;
 use crate::format::columnar::fetch::Span;
-use crate::format::columnar::limits::{BATCH_BYTES, Budget};
+use crate::format::columnar::limits::{Budget, batch_bytes};
 use crate::format::columnar::scan::Decoder;
 use crate::format::columnar::types::{Clock, FileType};
 use crate::format::columnar::vector::Vector;
@@ -20,6 +20,9 @@ const FIRST_BATCH_ROWS: usize = 16;
 const GROWTH: usize = 8;
 /// What a column may decompress in a step, however few rows it reads.
 const BLOCKS_IN_HAND_BYTES: u64 = 512 << 10;
+
+/// How much a stream is taken to grow when it is decompressed.
+const USUAL_RATIO: u64 = 8;
 
 /// The streams of a stripe, which its columns take.
 pub struct Streams<'a> {
@@ -39,11 +42,16 @@ impl Streams<'_> {
         fields: impl Iterator<Item = (u32, &'a FileType)>,
         max_rows: usize,
     ) -> Result<Box<dyn Decoder>> {
+        let in_hand = |span: &Span| {
+            (span.remaining().saturating_mul(USUAL_RATIO)).min(self.blocks.max_bytes as u64)
+        };
+        let working_bytes = self.spans.values().map(in_hand).sum::<u64>() as usize;
         let columns = fields.map(|(mut id, ty)| self.column(ty, &mut id));
         let columns = columns.collect::<Result<_>>()?;
         Ok(Box::new(StripeDecoder {
             columns,
             root: self.present(0),
+            working_bytes,
             budget: self.budget,
             next_rows: FIRST_BATCH_ROWS.min(max_rows),
             max_rows,
@@ -155,12 +163,17 @@ struct StripeDecoder {
     /// A whole row may be NULL.
     root: Option<Runs>,
     columns: Vec<Column>,
+    working_bytes: usize,
     budget: Budget,
     next_rows: usize,
     max_rows: usize,
 }
 
 impl Decoder for StripeDecoder {
+    fn working_bytes(&self) -> usize {
+        self.working_bytes
+    }
+
     fn decode(&mut self, left: u64) -> Result<(usize, Vec<Vector>)> {
         let mut count = left.min(self.next_rows as u64) as usize;
         for column in &mut self.columns {
@@ -170,7 +183,7 @@ impl Decoder for StripeDecoder {
         let columns = self.columns.iter_mut();
         let vectors = columns.map(|column| column.read(&slots, &self.budget));
         let vectors = vectors.collect::<Result<_>>()?;
-        let allowed = BATCH_BYTES + self.columns.len() as u64 * BLOCKS_IN_HAND_BYTES;
+        let allowed = batch_bytes() + self.columns.len() as u64 * BLOCKS_IN_HAND_BYTES;
         let fitting = (count as u64 * allowed / self.budget.renew().max(1)) as usize;
         self.next_rows = fitting.min(count * GROWTH).clamp(1, self.max_rows);
         Ok((count, vectors))

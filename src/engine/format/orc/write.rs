@@ -226,6 +226,10 @@ impl ObjectWriter for OrcObject {
         Ok(())
     }
 
+    fn held_bytes(&self) -> usize {
+        self.metadata.len()
+    }
+
     fn finish(self: Box<Self>, out: &mut Vec<u8>) -> Result<()> {
         let footer = Footer {
             header_length: Some(MAGIC.len() as u64),

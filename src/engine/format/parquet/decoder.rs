@@ -21,12 +21,12 @@ use parquet::file::metadata::{FileMetaData, ParquetMetaData, RowGroupMetaData};
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 use super::calendar::Calendar;
-use super::pages::Pages;
+use super::pages::{Allowance, Pages, Slicer};
 use super::schema::{Schema, Shape, ShapeKind};
 use crate::format::columnar::damaged;
 use crate::format::columnar::fetch::{Fetcher, Span};
 use crate::format::columnar::inflate::Compression;
-use crate::format::columnar::limits::{BATCH_BYTES, Budget};
+use crate::format::columnar::limits::{Budget, batch_bytes};
 use crate::format::columnar::scan::{Decoder, Selection};
 use crate::format::columnar::types::FileType;
 use crate::format::columnar::vector::{Data, VALUE_BYTES, Vector};
@@ -34,6 +34,9 @@ use crate::{Error, Result, threads};
 
 /// Fields are found by position, so they all have this name.
 const NAME: &str = "f";
+
+/// Most writers end a dictionary, and a page, at a megabyte.
+const USUAL_COLUMN_BYTES: u64 = 2 << 20;
 
 /// A column chunk, as the footer describes it.
 pub struct Chunk {
@@ -88,12 +91,15 @@ impl Columns {
             fixed_bytes += width;
         }
         budget.spend("a row", fixed_bytes)?;
-        let fitting = BATCH_BYTES / row_bytes.max(fixed_bytes).max(1);
+        let fitting = batch_bytes() / row_bytes.max(fixed_bytes).max(1);
         let batch_rows = (fitting.min(rows) as usize).clamp(1, selection.batch_rows());
 
         let ranges: Vec<_> = chunks.iter().map(|chunk| chunk.range.clone()).collect();
         let spans = fetcher.spans(&ranges, selection.ahead_bytes());
         let bytes = spans.iter().map(Span::held).sum();
+        let in_hand = |chunk: &Chunk| chunk.plain_bytes.min(USUAL_COLUMN_BYTES) as usize;
+        let (working_bytes, allowance) =
+            (chunks.iter().map(in_hand).sum(), Allowance::new(columns));
         let pages = spans.into_iter().zip(chunks).zip(columns);
         let pages = pages.map(|((span, chunk), column)| {
             Some(Pages {
@@ -102,6 +108,7 @@ impl Columns {
                 column: column.clone(),
                 values_left: chunk.values,
                 budget: budget.clone(),
+                slicer: Slicer::new(column.clone(), allowance.clone()),
                 failure: failure.clone(),
             })
         });
@@ -120,6 +127,7 @@ impl Columns {
             reader: reader.map_err(damaged)?,
             types: self.types.clone(),
             calendar: self.calendar,
+            working_bytes,
             budget,
             failure,
         };
@@ -214,6 +222,7 @@ struct GroupDecoder {
     reader: ParquetRecordBatchReader,
     types: Arc<[FileType]>,
     calendar: Calendar,
+    working_bytes: usize,
     budget: Budget,
     failure: Arc<OnceLock<Error>>,
 }
@@ -241,6 +250,10 @@ impl GroupDecoder {
 }
 
 impl Decoder for GroupDecoder {
+    fn working_bytes(&self) -> usize {
+        self.working_bytes
+    }
+
     fn decode(&mut self, left: u64) -> Result<(usize, Vec<Vector>)> {
         match self.next_vectors()? {
             Some(decoded) if (1..left).contains(&(decoded.0 as u64)) => Ok(decoded),

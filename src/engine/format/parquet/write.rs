@@ -1,11 +1,12 @@
 //! Writes Parquet: each piece is a row group, encoded on its own.
 
+use std::mem;
 use std::sync::Arc;
 
 use arrow_array::types::{Float32Type, Int32Type, Int64Type};
 use arrow_array::{Array, ArrayRef, BooleanArray, FixedSizeBinaryArray};
 use arrow_buffer::Buffer;
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, Schema};
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{
     Compression, GzipLevel, LogicalType, Repetition, TimeUnit, Type as Physical, ZstdLevel,
@@ -28,31 +29,46 @@ const WIDE_BYTES: i32 = 16;
 /// A column with more distinct values than fit in this is written plain, which is quicker.
 const DICTIONARY_BYTES: usize = 128 << 10;
 
+/// What the crate keeps of each column chunk until the footer.
+const CHUNK_METADATA_BYTES: usize = 1 << 10;
+
 struct ParquetWriter {
     layout: Layout,
     schema: TypePtr,
-    /// The arrays that the crate is given, which are of the physical types.
-    arrays: SchemaRef,
+    /// The array that the crate is given, which is of the physical type, and the source of its
+    /// writers. Those start large, so a table's are not all made at once.
+    columns: Vec<(Field, ArrowRowGroupWriterFactory)>,
     properties: WriterPropertiesPtr,
 }
 
 pub fn writer(plan: &WritePlan) -> Result<Arc<dyn Writer>> {
     let layout = Layout::new(plan, own_type)?;
     let columns = (0..layout.fields.len()).map(|field| column(&layout, field));
-    let (types, arrays): (_, Vec<_>) = columns.collect::<ParquetResult<_>>().map_err(failed)?;
-    let schema = Type::group_type_builder("schema")
-        .with_fields(types)
-        .build();
+    let (types, arrays): (Vec<_>, Vec<_>) =
+        columns.collect::<ParquetResult<_>>().map_err(failed)?;
     let properties = WriterProperties::builder()
         .set_compression(compression(plan)?)
         .set_dictionary_page_size_limit(DICTIONARY_BYTES)
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_offset_index_disabled(true);
+    let properties = Arc::new(properties.build());
+    let schema = |types| {
+        (Type::group_type_builder("schema")
+            .with_fields(types)
+            .build())
+        .map(Arc::new)
+    };
+    let columns = types.iter().zip(arrays).map(|(ty, array)| {
+        let file =
+            SerializedFileWriter::new(Vec::new(), schema(vec![ty.clone()])?, properties.clone())?;
+        let arrays = Arc::new(Schema::new(vec![array.clone()]));
+        Ok((array, ArrowRowGroupWriterFactory::try_new(&file, arrays)?))
+    });
     Ok(Arc::new(ParquetWriter {
         layout,
-        schema: Arc::new(schema.map_err(failed)?),
-        arrays: Arc::new(Schema::new(arrays)),
-        properties: Arc::new(properties.build()),
+        columns: columns.collect::<ParquetResult<_>>().map_err(failed)?,
+        schema: schema(types).map_err(failed)?,
+        properties,
     }))
 }
 
@@ -222,30 +238,21 @@ fn failed(error: ParquetError) -> Error {
     Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message)
 }
 
-impl ParquetWriter {
-    fn file(&self) -> Result<SerializedFileWriter<Vec<u8>>> {
-        SerializedFileWriter::new(Vec::new(), self.schema.clone(), self.properties.clone())
-            .map_err(failed)
-    }
-}
-
 impl Writer for ParquetWriter {
     fn batch_bytes(&self) -> usize {
         GROUP_BYTES
     }
 
     fn encode(&self, rows: &Rows) -> Result<Vec<Piece>> {
-        let factory = ArrowRowGroupWriterFactory::try_new(&self.file()?, self.arrays.clone())
-            .map_err(failed)?;
         let mut pieces = Vec::new();
         for group in self.layout.groups(rows)? {
             let mut chunks: Vec<ArrowColumnChunk> = Vec::new();
-            let writers = factory.create_column_writers(0).map_err(failed)?;
-            for (index, mut writer) in writers.into_iter().enumerate() {
+            for (index, (field, factory)) in self.columns.iter().enumerate() {
                 let gathered = self.layout.gather(rows, group.clone(), index)?;
-                let field = self.arrays.field(index);
+
                 let has_nan = matches!(&gathered, Gathered::Floats(values) if values.values().iter().any(|value| value.is_nan()));
                 let encode = || {
+                    let mut writer = factory.create_column_writers(0)?.remove(0);
                     let leaves = compute_leaves(field, &array(gathered, field.data_type())?)?;
                     leaves.iter().try_for_each(|leaf| writer.write(leaf))?;
                     let mut chunk = writer.close()?;
@@ -263,8 +270,11 @@ impl Writer for ParquetWriter {
     }
 
     fn begin(&self, out: &mut Vec<u8>) -> Result<Box<dyn ObjectWriter>> {
-        let mut object = ParquetObject(self.file()?);
-        object.drain(out)?;
+        let file =
+            SerializedFileWriter::new(Vec::new(), self.schema.clone(), self.properties.clone());
+        let mut object = ParquetObject(file.map_err(failed)?);
+        object.0.flush()?;
+        out.append(object.0.inner_mut());
         Ok(Box::new(object))
     }
 }
@@ -272,27 +282,39 @@ impl Writer for ParquetWriter {
 struct ParquetObject(SerializedFileWriter<Vec<u8>>);
 
 impl ParquetObject {
-    fn drain(&mut self, out: &mut Vec<u8>) -> Result<()> {
+    /// Has the crate write straight to `out`.
+    fn write_to(
+        &mut self,
+        out: &mut Vec<u8>,
+        write: impl FnOnce(&mut SerializedFileWriter<Vec<u8>>) -> ParquetResult<()>,
+    ) -> Result<()> {
+        mem::swap(self.0.inner_mut(), out);
+        write(&mut self.0).map_err(failed)?;
         self.0.flush()?;
-        out.append(&mut std::mem::take(self.0.inner_mut()));
+        mem::swap(self.0.inner_mut(), out);
         Ok(())
     }
 }
 
 impl ObjectWriter for ParquetObject {
     fn append(&mut self, piece: Piece, out: &mut Vec<u8>) -> Result<()> {
-        let mut group = self.0.next_row_group().map_err(failed)?;
-        for chunk in piece.into_content::<Vec<ArrowColumnChunk>>() {
-            chunk.append_to_row_group(&mut group).map_err(failed)?;
-        }
-        group.close().map_err(failed)?;
-        self.drain(out)
+        self.write_to(out, |file| {
+            let mut group = file.next_row_group()?;
+            for chunk in piece.into_content::<Vec<ArrowColumnChunk>>() {
+                chunk.append_to_row_group(&mut group)?;
+            }
+            group.close().map(drop)
+        })
+    }
+
+    fn held_bytes(&self) -> usize {
+        let columns = self.0.schema_descr().num_columns();
+        self.0.flushed_row_groups().len() * columns * CHUNK_METADATA_BYTES
     }
 
     fn finish(mut self: Box<Self>, out: &mut Vec<u8>) -> Result<()> {
         let columns = self.0.schema_descr().num_columns();
-        self.0.finish().map_err(failed)?;
-        self.drain(out)?;
+        self.write_to(out, |file| file.finish().map(drop))?;
         name_type_orders(out, columns);
         Ok(())
     }

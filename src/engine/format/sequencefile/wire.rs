@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 pub fn damaged(why: &str) -> Error {
     Error::bad_file(format!("the SequenceFile is damaged: {why}"))
@@ -48,6 +48,7 @@ pub fn length(value: i64) -> Result<usize> {
 
 /// Appends as bytes arrive, so that a false length costs no memory.
 pub fn read_counted(input: &mut impl Read, length: usize, out: &mut Vec<u8>) -> Result<()> {
+    memory::require(length)?;
     let read = input.take(length as u64).read_to_end(out)?;
     (read == length).then_some(()).ok_or_else(cut_off)
 }

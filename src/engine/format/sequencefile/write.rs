@@ -89,6 +89,10 @@ impl SequenceWriter {
 }
 
 impl Writer for SequenceWriter {
+    fn working_bytes(&self) -> usize {
+        self.compressor.working_bytes()
+    }
+
     fn encode(&self, rows: &Rows) -> Result<Vec<Piece>> {
         let piece_bytes = self.plan.piece_bytes.min(PIECE_BYTES);
         let (mut pieces, mut run) = (Vec::new(), Run::default());

@@ -10,7 +10,7 @@ use super::missing_eol::require_eol;
 use super::{Chunks, Decoding, LineEnds, convert, decompressed, drop_byte_order_mark};
 use crate::format::ReadPlan;
 use crate::store::source::Source;
-use crate::{Error, Result, SqlState};
+use crate::{Error, Result, SqlState, memory};
 
 /// A block and what is made of it stay in a core's cache.
 const BLOCK_BYTES: usize = 256 << 10;
@@ -192,6 +192,10 @@ impl TextInput {
 
     /// The next `size` bytes, or fewer and `true`.
     fn window(&mut self, size: usize) -> Result<(Bytes, bool)> {
+        if size > Window::ENOUGH {
+            // A long record is there as chunks, joined, and as a value.
+            memory::require(2 * size)?;
+        }
         let mut available: usize = self.pending.iter().map(Bytes::len).sum();
         while available < size && self.fetch()? {
             available += self.pending.back().map_or(0, Bytes::len);

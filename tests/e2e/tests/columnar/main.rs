@@ -8,6 +8,7 @@ mod damage;
 mod encodings;
 mod skipping;
 mod statistics;
+mod wide;
 mod writers;
 mod writing;
 

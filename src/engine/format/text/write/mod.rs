@@ -230,6 +230,10 @@ impl<F: LineFormat> Writer for LineWriter<F> {
         self.compressor.block_size() / (self.format.frame_bytes() / (2 * cell_bytes)).max(1)
     }
 
+    fn working_bytes(&self) -> usize {
+        self.compressor.working_bytes()
+    }
+
     fn encode(&self, rows: &Rows) -> Result<Vec<Piece>> {
         let limit = self.plan.piece_bytes.min(2 * self.compressor.block_size());
         let (mut pieces, mut first) = (Vec::new(), 0);

@@ -1,5 +1,7 @@
 //! Reads a column chunk's pages, and checks every size in them before the decoders see it.
 
+mod slices;
+
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
@@ -7,6 +9,8 @@ use parquet::basic::{Encoding, Type as Physical};
 use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::schema::types::ColumnDescPtr;
+
+pub use slices::{Allowance, Slicer};
 
 use super::thrift::Struct;
 use super::{delta, levels};
@@ -37,6 +41,7 @@ pub struct Pages {
     pub column: ColumnDescPtr,
     pub values_left: u64,
     pub budget: Budget,
+    pub slicer: Slicer,
     /// Carries our own error past the decoders, which would keep only its message.
     pub failure: Arc<OnceLock<Error>>,
 }
@@ -51,44 +56,26 @@ struct Header {
     crc: Option<u32>,
 }
 
-impl Pages {
-    fn read_page(&mut self) -> Result<Option<Page>> {
-        while self.values_left > 0 {
-            let header = self.read_header()?;
-            let size = header.plain_bytes.max(header.stored_bytes);
-            self.budget.spend("a page", size.into())?;
-            let stored = self.span.take(header.stored_bytes as usize)?;
-            if header.crc.is_some_and(|crc| crc != checksum(&stored)) {
-                return Err(damaged("a page's checksum is wrong"));
-            }
-            // The decoders would take a data page without values for the chunk's end.
-            let has_values = |page: &Page| page.is_dictionary_page() || page.num_values() > 0;
-            if let Some(mut page) = header.page.filter(has_values) {
-                self.fill(&mut page, stored, header.plain_bytes as usize)?;
-                levels::modernize(&mut page, &self.column)
-                    .ok_or_else(|| damaged("a page's levels are not valid"))?;
-                self.check(&page)?;
-                self.make_plain(&mut page, header.encoding)?;
-                return Ok(Some(page));
-            }
-        }
-        Ok(None)
+/// A page as the file has it.
+pub struct Stored {
+    /// Without its bytes.
+    page: Page,
+    pub bytes: Bytes,
+    plain_bytes: usize,
+    compression: Option<Compression>,
+}
+
+impl Stored {
+    pub fn unpack(&self, column: &ColumnDescPtr) -> Result<Page> {
+        let mut page = self.page.clone();
+        self.fill(&mut page)?;
+        levels::modernize(&mut page, column)
+            .ok_or_else(|| damaged("a page's levels are not valid"))?;
+        Ok(page)
     }
 
-    fn read_header(&mut self) -> Result<Header> {
-        for size in HEADER_SIZES {
-            let bytes = self.span.peek(size)?;
-            let mut rest = bytes;
-            if let Some(header) = Struct::read(&mut rest) {
-                let (header, length) = (parse_header(&header), bytes.len() - rest.len());
-                self.span.take(length)?;
-                return header.ok_or_else(|| damaged("a page's header is not valid"));
-            }
-        }
-        Err(damaged("a page's header is missing or not valid"))
-    }
-
-    fn fill(&self, page: &mut Page, stored: Bytes, plain_bytes: usize) -> Result<()> {
+    fn fill(&self, page: &mut Page) -> Result<()> {
+        let (stored, plain_bytes) = (&self.bytes, self.plain_bytes);
         // The levels of a version 2 page are never compressed.
         let (buf, levels, is_compressed) = match page {
             Page::DataPage { buf, .. } | Page::DictionaryPage { buf, .. } => (buf, 0, true),
@@ -109,7 +96,7 @@ impl Pages {
             return Err(wrong_size());
         }
         *buf = match self.compression.filter(|_| is_compressed) {
-            None => stored,
+            None => stored.clone(),
             Some(_) if levels == plain_bytes => stored.slice(..levels),
             Some(compression) => {
                 let mut plain = compression.inflate(&stored[levels..], plain_bytes - levels)?;
@@ -123,6 +110,54 @@ impl Pages {
             }
         };
         Ok(())
+    }
+}
+
+impl Pages {
+    fn read_page(&mut self) -> Result<Option<Page>> {
+        if let Some(slice) = self.slicer.next_slice()? {
+            return Ok(Some(slice));
+        }
+        while self.values_left > 0 {
+            let header = self.read_header()?;
+            let size = header.plain_bytes.max(header.stored_bytes);
+            self.budget.spend("a page", size.into())?;
+            let stored = self.span.take(header.stored_bytes as usize)?;
+            if header.crc.is_some_and(|crc| crc != checksum(&stored)) {
+                return Err(damaged("a page's checksum is wrong"));
+            }
+            // The decoders would take a data page without values for the chunk's end.
+            let has_values = |page: &Page| page.is_dictionary_page() || page.num_values() > 0;
+            let Some(page) = header.page.filter(has_values) else {
+                continue;
+            };
+            let stored = Stored {
+                page,
+                bytes: stored,
+                plain_bytes: header.plain_bytes as usize,
+                compression: self.compression,
+            };
+            let mut page = stored.unpack(&self.column)?;
+            self.check(&page)?;
+            self.make_plain(&mut page, header.encoding)?;
+            if let Some(page) = self.slicer.take(stored, page)? {
+                return Ok(Some(page));
+            }
+        }
+        Ok(None)
+    }
+
+    fn read_header(&mut self) -> Result<Header> {
+        for size in HEADER_SIZES {
+            let bytes = self.span.peek(size)?;
+            let mut rest = bytes;
+            if let Some(header) = Struct::read(&mut rest) {
+                let (header, length) = (parse_header(&header), bytes.len() - rest.len());
+                self.span.take(length)?;
+                return header.ok_or_else(|| damaged("a page's header is not valid"));
+            }
+        }
+        Err(damaged("a page's header is missing or not valid"))
     }
 
     /// Accounts for what the page becomes when it is decoded.
@@ -293,7 +328,8 @@ impl PageReader for Pages {
     }
 
     fn peek_next_page(&mut self) -> ParquetResult<Option<PageMetadata>> {
-        Ok((self.values_left > 0).then_some(PageMetadata {
+        let has_more = self.values_left > 0 || !self.slicer.is_empty();
+        Ok(has_more.then_some(PageMetadata {
             num_rows: None,
             num_levels: None,
             is_dict: false,
