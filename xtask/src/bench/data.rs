@@ -23,6 +23,7 @@ pub const LINEITEM: &str = "l_orderkey bigint, l_partkey bigint, l_suppkey bigin
 pub const FOLDERS: usize = 20;
 const PIECES_IN_A_FOLDER: f64 = 500.0;
 const PIECE_BYTES: usize = 10_000;
+const WIDE_TEXT_COLUMNS: usize = 400;
 
 /// A share of the scale that was asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,6 +59,8 @@ pub enum Data {
     Quoted,
     Measurements,
     Gbk,
+    /// Parquet: one row group of 400 text columns, whose pages grow to about a gigabyte.
+    WideText,
 }
 
 /// A table that PostgreSQL generates, of about 100 MB at scale 1.
@@ -78,7 +81,7 @@ impl Data {
     pub fn file_name(self) -> &'static str {
         match self {
             Self::Gzip => "data.csv.gz",
-            Self::Parquet(_) => "data.parquet",
+            Self::Parquet(_) | Self::WideText => "data.parquet",
             Self::Json => "data.json",
             _ => "data.csv",
         }
@@ -98,7 +101,7 @@ impl Data {
 
     pub fn format(self) -> &'static str {
         match self {
-            Self::Parquet(_) | Self::TenParquets => "parquet",
+            Self::Parquet(_) | Self::TenParquets | Self::WideText => "parquet",
             Self::Json => "json",
             _ => "csv",
         }
@@ -109,6 +112,10 @@ impl Data {
     }
 
     pub fn columns(self) -> String {
+        if self == Self::WideText {
+            return Vec::from_iter((0..WIDE_TEXT_COLUMNS).map(|at| format!("c{at} text")))
+                .join(", ");
+        }
         let Some(Synthetic { columns, .. }) = self.synthetic() else {
             return LINEITEM.to_owned();
         };
@@ -231,6 +238,16 @@ impl Data {
         match self {
             Self::Parquet(size) => convert(size),
             Self::Json => convert(Size::Tenth),
+            Self::WideText => {
+                let value = |at| format!("repeat('x', 110) || hash(n, {at}) % 10000000 AS c{at}");
+                let copy = format!(
+                    "COPY (SELECT {} FROM range({}) r(n)) TO '{}' (COMPRESSION zstd)",
+                    Vec::from_iter((0..WIDE_TEXT_COLUMNS).map(value)).join(", "),
+                    wide_text_rows(stage.scale),
+                    file.display()
+                );
+                output(&mut stage.duckdb(&copy)?).map(drop)
+            }
             Self::Gzip => {
                 let csv = File::open(Self::Csv(Size::Full).file(stage)?)?;
                 run(Command::new("gzip").stdin(csv).stdout(File::create(file)?))
@@ -239,6 +256,10 @@ impl Data {
             _ => write_lineitem(file, stage.scale, true),
         }
     }
+}
+
+pub fn wide_text_rows(scale: f64) -> usize {
+    (20_000.0 * scale).ceil() as usize
 }
 
 pub fn pieces_in_a_folder(size: Size, scale: f64) -> usize {

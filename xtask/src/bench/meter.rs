@@ -11,6 +11,8 @@ pub struct Sample {
     pub seconds: f64,
     /// The backend's resident memory, shared buffers aside.
     pub peak_bytes: u64,
+    /// The same, of the idle session afterwards.
+    pub kept_bytes: u64,
     /// What must equal the peer's.
     pub answer: Option<String>,
     /// The size of an export.
@@ -38,12 +40,22 @@ pub fn time(work: impl FnOnce() -> Result<String>) -> Result<Sample> {
     })
 }
 
+fn status_file(client: &mut Client) -> Result<String> {
+    let pid = answer(client, "SELECT pg_backend_pid()")?;
+    Ok(format!("/proc/{pid}/status"))
+}
+
+/// For [`Sample::kept_bytes`].
+pub fn kept_bytes(client: &mut Client) -> Result<u64> {
+    // Helper threads stay for two seconds.
+    std::thread::sleep(Duration::from_secs(3));
+    let status = std::fs::read_to_string(status_file(client)?)?;
+    Ok(bytes(&status, "VmRSS:")? - bytes(&status, "RssShmem:")?)
+}
+
 /// Runs `sql` in a session that has done no other heavy work.
 pub fn statement(client: &mut Client, sql: &str) -> Result<Sample> {
-    let status = format!(
-        "/proc/{}/status",
-        answer(client, "SELECT pg_backend_pid()")?
-    );
+    let status = status_file(client)?;
     let (running, finished) = channel::<()>();
     let watcher = std::thread::spawn(move || {
         // The kernel's high-water mark misses no spike, but shared buffers touched later hide one.

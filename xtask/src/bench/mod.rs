@@ -12,6 +12,7 @@ mod meter;
 mod report;
 mod rows;
 mod stage;
+mod strain;
 mod work;
 
 use std::collections::HashMap;

@@ -8,6 +8,9 @@ const MOST_MEGABYTES: f64 = 200.0;
 /// How much more memory, and time, ten times the data may take.
 const FLAT: f64 = 1.5;
 const LINEAR: f64 = 12.0;
+/// A quarter more than the default budget, for the backend itself.
+const MOST_STRAINED_MEGABYTES: f64 = 320.0;
+const MOST_KEPT_MEGABYTES: f64 = 60.0;
 
 pub struct Outcome<'a> {
     pub row: &'a Row,
@@ -20,6 +23,7 @@ pub struct Figure {
     pub seconds: f64,
     /// The highest.
     peak_megabytes: f64,
+    kept_megabytes: f64,
     stored_bytes: Option<u64>,
 }
 
@@ -27,10 +31,13 @@ impl Figure {
     fn of(samples: &[Sample]) -> Self {
         let mut times: Vec<_> = samples.iter().map(|sample| sample.seconds).collect();
         times.sort_by(f64::total_cmp);
-        let peak = samples.iter().map(|sample| sample.peak_bytes).max();
+        let most = |bytes: fn(&Sample) -> u64| {
+            samples.iter().map(bytes).max().unwrap_or_default() as f64 / 1e6
+        };
         Self {
             seconds: f64::midpoint(times[(times.len() - 1) / 2], times[times.len() / 2]),
-            peak_megabytes: peak.unwrap_or_default() as f64 / 1e6,
+            peak_megabytes: most(|sample| sample.peak_bytes),
+            kept_megabytes: most(|sample| sample.kept_bytes),
             stored_bytes: samples[0].stored_bytes,
         }
     }
@@ -83,6 +90,15 @@ impl<'a> Outcome<'a> {
             Target::TimesAsFast(times) => (as_fast, judged(format!("{times}×"), fast >= times)),
             Target::TimesAsLong(times) => (as_long, at_most(times)),
             Target::Linear => (as_long, at_most(LINEAR)),
+            Target::BoundedMemory => {
+                let (peak, kept) = (ours.peak_megabytes, ours.kept_megabytes);
+                let target = judged(
+                    format!("under {MOST_STRAINED_MEGABYTES} and {MOST_KEPT_MEGABYTES} MB"),
+                    peak < MOST_STRAINED_MEGABYTES && kept < MOST_KEPT_MEGABYTES,
+                );
+                let time = ours.time();
+                return format!("| {name} | {time} | {peak:.0} MB | {kept:.0} MB | {target} |\n");
+            }
             Target::FlatMemory => {
                 let (large, small) = (ours.peak_megabytes, peer.peak_megabytes);
                 let target = format!("under {MOST_MEGABYTES} MB and at most {FLAT}×");
@@ -120,14 +136,20 @@ pub fn tables(outcomes: &[Outcome]) -> String {
     const TIME: &str = "\n| Work | bucket_fdw | Against | Its time | Ratio | Target |\n|---|--:|---|--:|--:|---|\n";
     const MEMORY: &str =
         "\n| Work | Peak | At a tenth of the data | Ratio | Target |\n|---|--:|--:|--:|---|\n";
-    let (memory, time): (Vec<_>, Vec<_>) = outcomes
-        .iter()
-        .partition(|outcome| outcome.row.target == Target::FlatMemory);
+    const BUDGET: &str =
+        "\n| Work | Time | Peak | Kept afterwards | Target |\n|---|--:|--:|--:|---|\n";
+    let heading_of = |outcome: &Outcome| match outcome.row.target {
+        Target::FlatMemory => MEMORY,
+        Target::BoundedMemory => BUDGET,
+        _ => TIME,
+    };
     let mut text = String::new();
-    for (heading, outcomes) in [(TIME, time), (MEMORY, memory)] {
-        if !outcomes.is_empty() {
+    for heading in [TIME, MEMORY, BUDGET] {
+        let below = outcomes.iter().filter(|one| heading_of(one) == heading);
+        let lines: String = below.map(Outcome::line).collect();
+        if !lines.is_empty() {
             text += heading;
-            text.extend(outcomes.into_iter().map(Outcome::line));
+            text += &lines;
         }
     }
     text

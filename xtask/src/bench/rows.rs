@@ -5,13 +5,14 @@ use super::data::Data::{
 };
 use super::data::Size::{Full, Tenth};
 use super::stage::Route::{Far, Near};
+use super::strain::Strain::{ManyPartitions, ManyScans, WideExport, WideScan};
 use super::work::Table::{Logged, Unlogged};
 use super::work::Work::{
     self, CopyFrom, CopyTo, Download, DuckDb, Export, FileFdw, Insert, Load, Rejects, Scan,
     Sessions, Threads,
 };
 use super::work::{Codec, SESSIONS};
-use Target::{FlatMemory, Linear, Open, TimesAsFast, TimesAsLong};
+use Target::{BoundedMemory, FlatMemory, Linear, Open, TimesAsFast, TimesAsLong};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Target {
@@ -25,6 +26,8 @@ pub enum Target {
     Linear,
     /// As for `Linear`.
     FlatMemory,
+    /// Of the peak, and of what is kept afterwards. There is no peer.
+    BoundedMemory,
 }
 
 pub struct Row {
@@ -65,7 +68,7 @@ impl Row {
 }
 
 pub fn all() -> Vec<Row> {
-    [scans(), loads(), exports(), scale(), memory()]
+    [scans(), loads(), exports(), scale(), memory(), budget()]
         .into_iter()
         .flatten()
         .collect()
@@ -142,5 +145,17 @@ fn memory() -> Vec<Row> {
         flat("Memory of a Parquet load", Load(Parquet(Full), Unlogged), Load(Parquet(Tenth), Unlogged)),
         flat("Memory of a CSV export", Export(Full, Codec::Plain), Export(Tenth, Codec::Plain)),
         flat("Memory of a gzip export", Export(Full, Codec::Gzip), Export(Tenth, Codec::Gzip)),
+    ]
+}
+
+#[rustfmt::skip]
+fn budget() -> Vec<Row> {
+    let bounded = |name, strain| row(name, Work::Strain(strain), "", Work::Strain(strain), BoundedMemory);
+    vec![
+        bounded("Memory budget: a Parquet export of 1,500 columns", WideExport("parquet")),
+        bounded("Memory budget: an ORC export of 1,500 columns", WideExport("orc")),
+        bounded("Memory budget: a Parquet scan of 400 text columns", WideScan),
+        bounded("Memory budget: 20 scans in one query", ManyScans),
+        bounded("Memory budget: rows routed to 100 write-only partitions", ManyPartitions),
     ]
 }

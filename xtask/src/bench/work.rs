@@ -9,6 +9,7 @@ use bucket_rig::process::{isolate, output};
 use super::data::{Data, FOLDERS, LINEITEM, Size, duckdb_reader, pieces_in_a_folder};
 use super::meter::{self, Sample, answer};
 use super::stage::{BUCKET, Route, Stage, in_parallel};
+use super::strain::Strain;
 
 pub const SESSIONS: usize = 20;
 
@@ -41,6 +42,7 @@ pub enum Work {
     CopyFrom(Data, Table),
     Export(Size, Codec),
     CopyTo(Codec),
+    Strain(Strain),
 }
 
 fn q6(table: &str) -> String {
@@ -52,7 +54,7 @@ fn q6(table: &str) -> String {
 }
 
 /// Depends on every value of every row, and not on their order.
-fn checksum(stage: &Stage, table: &str) -> Result<String> {
+pub fn checksum(stage: &Stage, table: &str) -> Result<String> {
     let sql = format!("SELECT count(*), sum(hash_record(t)) FROM {table} t");
     answer(&mut stage.connect()?, &sql)
 }
@@ -63,7 +65,7 @@ impl Work {
         match self {
             // Two targets rest on it.
             Self::CopyFrom(Data::Csv(Size::Full), Table::Unlogged) => false,
-            Self::Sessions | Self::FileFdw(..) | Self::Rejects(_) => true,
+            Self::Sessions | Self::FileFdw(..) | Self::Rejects(_) | Self::Strain(_) => true,
             Self::CopyFrom(..) | Self::CopyTo(_) | Self::Export(Size::Tenth, _) => true,
             _ => false,
         }
@@ -74,6 +76,7 @@ impl Work {
             Self::Scan(data, _) | Self::FileFdw(data, _) | Self::DuckDb(data) => data,
             Self::Insert(data, _) | Self::Load(data, _) | Self::CopyFrom(data, _) => data,
             Self::Rejects(size) | Self::Export(size, _) => Data::Csv(size),
+            Self::Strain(strain) => strain.data(),
             Self::Threads(_) | Self::Sessions | Self::Download | Self::CopyTo(_) => {
                 Data::Csv(Size::Full)
             }
@@ -103,13 +106,14 @@ impl Work {
             Self::CopyFrom(_, table) => job.fill(table, &job.copy_from()),
             Self::Export(_, codec) => job.export(codec),
             Self::CopyTo(codec) => job.copy_to(codec),
+            Self::Strain(strain) => strain.run(&job),
         }
     }
 }
 
-struct Job<'a> {
-    stage: &'a Stage,
-    data: Data,
+pub struct Job<'a> {
+    pub stage: &'a Stage,
+    pub data: Data,
     check: bool,
 }
 
@@ -119,7 +123,7 @@ impl Job<'_> {
     }
 
     /// Creates the foreign table `source` over the data.
-    fn source(&self, route: Route, columns: &str, reject: bool) -> Result<()> {
+    pub fn source(&self, route: Route, columns: &str, reject: bool) -> Result<()> {
         let mut options = format!(
             "location 's3://{BUCKET}/{}/', format '{}'",
             self.data.name(),
@@ -247,7 +251,7 @@ impl Job<'_> {
     }
 
     /// The name of an ordinary table that holds the data, and that outlives [`Stage::clear`].
-    fn local_table(&self) -> Result<String> {
+    pub fn local_table(&self) -> Result<String> {
         let table = format!("kept.{}", self.data.name());
         let missing = format!("SELECT to_regclass('{table}') IS NULL");
         if answer(&mut self.stage.connect()?, &missing)? == "t" {
@@ -283,11 +287,14 @@ impl Job<'_> {
         ))
     }
 
+    pub fn clear_exports(&self) -> Result<()> {
+        let keys = self.stage.store.list(BUCKET, "out/")?;
+        (keys.iter()).try_for_each(|key| self.stage.store.delete(BUCKET, key))
+    }
+
     /// Times a statement that writes below `out/`.
     fn exported(&self, sql: &str) -> Result<Sample> {
-        for key in self.stage.store.list(BUCKET, "out/")? {
-            self.stage.store.delete(BUCKET, &key)?;
-        }
+        self.clear_exports()?;
         let sample = self.timed(sql)?;
         let location = format!("'s3://{BUCKET}/out/'");
         let size = format!("SELECT sum(size) FROM bucket_fdw.list('near', {location})");
