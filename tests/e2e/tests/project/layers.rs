@@ -1,5 +1,6 @@
 //! Imports run one way, and `pg_sys` and `unsafe` stay where they belong.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use bucket_e2e::workspace;
@@ -39,6 +40,23 @@ const LAYERS: [(&str, &[&str]); 14] = [
     ("engine/ddl", &["definition"]),
     ("engine/definition", &[]),
     ("engine/memory", &[]),
+];
+
+/// Folders whose parts are each registered in their `mod.rs`, with what those parts share.
+const REGISTRIES: [(&str, &[&str]); 2] = [
+    ("files", &["common", "hive", "prefix"]),
+    (
+        "format",
+        &[
+            "columnar",
+            "content",
+            "delimited",
+            "draft",
+            "hints",
+            "sheet",
+            "text",
+        ],
+    ),
 ];
 
 /// A file under `src/`, without its comments and unit tests.
@@ -132,6 +150,10 @@ fn imports_run_one_way() {
                 matches!(folder, "src" | "src/engine"),
                 "{path} is in no layer"
             );
+            // Every layer may use these files, so they may use none.
+            let used = named_modules(&code).into_iter();
+            let wrong = used.filter(|name| folders.contains(name) && *name != "memory");
+            backwards.extend(wrong.map(|name| format!("{path} imports {name}")));
             continue;
         };
         let is_wrong = |name: &&str| {
@@ -143,6 +165,44 @@ fn imports_run_one_way() {
     }
     backwards.dedup();
     assert!(backwards.is_empty(), "{backwards:#?}");
+}
+
+#[test]
+fn no_import_climbs_out_of_its_layer() {
+    for Source { path, code } in sources() {
+        let below = path
+            .trim_start_matches("src/")
+            .trim_start_matches("engine/");
+        let depth = below.trim_end_matches("/mod.rs").split('/').count();
+        assert!(!code.contains(&"super::".repeat(depth)), "{path}");
+    }
+}
+
+#[test]
+fn only_its_registry_names_a_part() {
+    let sources = sources();
+    for (registry, shared) in REGISTRIES {
+        let root = format!("src/engine/{registry}/");
+        let below = (sources.iter()).filter_map(|it| it.path.strip_prefix(&root)?.split_once('/'));
+        let parts = BTreeSet::from_iter(below.map(|(part, _)| part));
+        assert!(!parts.is_empty());
+        for part in parts.into_iter().filter(|part| !shared.contains(part)) {
+            let named =
+                |parent| Regex::new(&format!(r"\b{parent}::(\{{[^}}]*)?\b{part}\b")).unwrap();
+            let (by_path, as_sibling) = (named(registry), named("super"));
+            for Source { path, code } in &sources {
+                let inner = path
+                    .strip_prefix(&root)
+                    .map(|it| it.trim_end_matches("/mod.rs"));
+                let is_sibling = inner.is_some_and(|it| !it.contains('/'));
+                let is_named = by_path.is_match(code) || (is_sibling && as_sibling.is_match(code));
+                assert!(
+                    !is_named || path.starts_with(&format!("{root}{part}/")),
+                    "{path} names {registry}::{part}"
+                );
+            }
+        }
+    }
 }
 
 #[test]
