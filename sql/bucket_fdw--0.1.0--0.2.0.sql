@@ -44,5 +44,61 @@ CREATE FUNCTION bucket_fdw.resources()
 COMMENT ON FUNCTION bucket_fdw.resources() IS
   'the memory and descriptors that this session''s scans and exports hold';
 
+-- load() has more results, so it is made again. The old one makes way until its grants are copied.
+ALTER FUNCTION bucket_fdw.load(pg_catalog.regclass, pg_catalog.regclass, pg_catalog.bool) RENAME TO former_load;
+
+CREATE FUNCTION bucket_fdw.load(
+  source pg_catalog.regclass, target pg_catalog.regclass, reload_changed pg_catalog.bool DEFAULT false,
+  mode pg_catalog.text DEFAULT 'insert', match_columns pg_catalog.text[] DEFAULT NULL,
+  update_columns pg_catalog.text[] DEFAULT NULL, latest_by pg_catalog.text DEFAULT NULL,
+  on_violation pg_catalog.text DEFAULT 'fail', on_bad_object pg_catalog.text DEFAULT 'fail',
+  dry_run pg_catalog.bool DEFAULT false, max_objects pg_catalog.int8 DEFAULT NULL)
+  RETURNS TABLE (
+    key pg_catalog.text, etag pg_catalog.text, status pg_catalog.text,
+    rows_loaded pg_catalog.int8, rows_rejected pg_catalog.int8,
+    rows_updated pg_catalog.int8, rows_deleted pg_catalog.int8, rows_skipped pg_catalog.int8, error pg_catalog.text)
+  LANGUAGE c AS 'MODULE_PATHNAME', 'bucket_fdw_load';
+COMMENT ON FUNCTION bucket_fdw.load IS
+  'loads the rows of the objects that the target has not had yet, and records them in <target>_loads';
+
+CREATE FUNCTION bucket_fdw.replay(
+  source pg_catalog.regclass, target pg_catalog.regclass,
+  mode pg_catalog.text DEFAULT 'insert', match_columns pg_catalog.text[] DEFAULT NULL,
+  update_columns pg_catalog.text[] DEFAULT NULL, latest_by pg_catalog.text DEFAULT NULL,
+  dry_run pg_catalog.bool DEFAULT false)
+  RETURNS TABLE (rows_loaded pg_catalog.int8, rows_updated pg_catalog.int8, rows_rejected pg_catalog.int8)
+  LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'bucket_fdw_replay';
+COMMENT ON FUNCTION bucket_fdw.replay IS
+  'reads again the rows that loads into the target have rejected, and loads those that now pass';
+
+-- Whoever may load may replay, and nobody else.
+DO $$
+DECLARE
+  former pg_catalog.pg_proc;
+  new pg_catalog.regprocedure;
+  given record;
+BEGIN
+  SELECT * INTO STRICT former FROM pg_catalog.pg_proc WHERE oid OPERATOR(pg_catalog.=) 'bucket_fdw.former_load'::pg_catalog.regproc;
+  FOREACH new IN ARRAY ARRAY['bucket_fdw.load', 'bucket_fdw.replay']::pg_catalog.regproc[] LOOP
+    EXECUTE pg_catalog.format('ALTER FUNCTION %s OWNER TO %s', new, former.proowner::pg_catalog.regrole);
+    CONTINUE WHEN former.proacl IS NULL;
+    EXECUTE pg_catalog.format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', new);
+    FOR given IN SELECT * FROM pg_catalog.aclexplode(former.proacl) LOOP
+      EXECUTE pg_catalog.format('GRANT EXECUTE ON FUNCTION %s TO %s %s', new,
+        CASE given.grantee WHEN 0 THEN 'PUBLIC' ELSE given.grantee::pg_catalog.regrole::pg_catalog.text END,
+        CASE WHEN given.is_grantable THEN 'WITH GRANT OPTION' END);
+    END LOOP;
+    -- These grants are the database's own, not the extension's, so pg_dump must go on writing them.
+    DELETE FROM pg_catalog.pg_init_privs
+    WHERE classoid OPERATOR(pg_catalog.=) 'pg_catalog.pg_proc'::pg_catalog.regclass AND objoid OPERATOR(pg_catalog.=) new;
+    DELETE FROM pg_catalog.pg_shdepend
+    WHERE dbid OPERATOR(pg_catalog.=) (SELECT oid FROM pg_catalog.pg_database WHERE datname OPERATOR(pg_catalog.=) pg_catalog.current_database())
+      AND classid OPERATOR(pg_catalog.=) 'pg_catalog.pg_proc'::pg_catalog.regclass AND objid OPERATOR(pg_catalog.=) new
+      AND deptype OPERATOR(pg_catalog.=) 'i';
+  END LOOP;
+END $$;
+
+DROP FUNCTION bucket_fdw.former_load;
+
 -- Last, as it needs all of the above.
 SELECT bucket_fdw.upgrade_tables();

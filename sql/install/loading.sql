@@ -17,13 +17,28 @@ COMMENT ON FUNCTION bucket_fdw.describe(pg_catalog.name, pg_catalog.text, pg_cat
   'a CREATE FOREIGN TABLE statement for a location, worked out from a sample of its objects';
 
 CREATE FUNCTION bucket_fdw.load(
-  source pg_catalog.regclass, target pg_catalog.regclass, reload_changed pg_catalog.bool DEFAULT false)
+  source pg_catalog.regclass, target pg_catalog.regclass, reload_changed pg_catalog.bool DEFAULT false,
+  mode pg_catalog.text DEFAULT 'insert', match_columns pg_catalog.text[] DEFAULT NULL,
+  update_columns pg_catalog.text[] DEFAULT NULL, latest_by pg_catalog.text DEFAULT NULL,
+  on_violation pg_catalog.text DEFAULT 'fail', on_bad_object pg_catalog.text DEFAULT 'fail',
+  dry_run pg_catalog.bool DEFAULT false, max_objects pg_catalog.int8 DEFAULT NULL)
   RETURNS TABLE (
     key pg_catalog.text, etag pg_catalog.text, status pg_catalog.text,
-    rows_loaded pg_catalog.int8, rows_rejected pg_catalog.int8)
+    rows_loaded pg_catalog.int8, rows_rejected pg_catalog.int8,
+    rows_updated pg_catalog.int8, rows_deleted pg_catalog.int8, rows_skipped pg_catalog.int8, error pg_catalog.text)
   LANGUAGE c AS 'MODULE_PATHNAME', 'bucket_fdw_load';
-COMMENT ON FUNCTION bucket_fdw.load(pg_catalog.regclass, pg_catalog.regclass, pg_catalog.bool) IS
-  'inserts the rows of the objects that the target has not had yet, and records them in <target>_loads';
+COMMENT ON FUNCTION bucket_fdw.load IS
+  'loads the rows of the objects that the target has not had yet, and records them in <target>_loads';
+
+CREATE FUNCTION bucket_fdw.replay(
+  source pg_catalog.regclass, target pg_catalog.regclass,
+  mode pg_catalog.text DEFAULT 'insert', match_columns pg_catalog.text[] DEFAULT NULL,
+  update_columns pg_catalog.text[] DEFAULT NULL, latest_by pg_catalog.text DEFAULT NULL,
+  dry_run pg_catalog.bool DEFAULT false)
+  RETURNS TABLE (rows_loaded pg_catalog.int8, rows_updated pg_catalog.int8, rows_rejected pg_catalog.int8)
+  LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'bucket_fdw_replay';
+COMMENT ON FUNCTION bucket_fdw.replay IS
+  'reads again the rows that loads into the target have rejected, and loads those that now pass';
 
 CREATE FUNCTION bucket_fdw.forget(target pg_catalog.regclass, key pg_catalog.text DEFAULT NULL)
   RETURNS pg_catalog.int8

@@ -81,9 +81,10 @@ impl Table {
     pub fn objects(
         &self,
         account: &Account,
+        narrowing: Narrowing,
         on_notice: fn(&Notice),
     ) -> impl Iterator<Item = Object> + use<> {
-        let mut files = format::files(account, &self.definition, Narrowing::default()).or_raise();
+        let mut files = format::files(account, &self.definition, narrowing).or_raise();
         iter::from_fn(move || {
             let next = block_on(files.try_next()).or_raise();
             files.take_notices().iter().for_each(on_notice);

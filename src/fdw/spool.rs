@@ -36,7 +36,28 @@ pub struct Cursor {
     window_offset: u64,
 }
 
+impl Cursor {
+    /// Of the record that comes next.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// To the offset of a record, or the end.
+    pub fn seek(&mut self, offset: u64) -> &mut Self {
+        if offset < self.window_offset {
+            self.window.clear();
+            self.window_offset = 0;
+        }
+        self.offset = offset;
+        self
+    }
+}
+
 impl Spool {
+    /// The offset that the next record gets.
+    pub fn end(&self) -> u64 {
+        self.written + self.tail.len() as u64
+    }
     /// Takes over the file that another process has [`Self::share`]d.
     pub fn adopt(path: &Path) -> Self {
         let file = open(path);
@@ -106,7 +127,7 @@ impl Spool {
 
     /// `None` at the end, for now.
     pub fn next(&self, cursor: &mut Cursor) -> Option<Vec<u8>> {
-        if cursor.offset == self.written + self.tail.len() as u64 {
+        if cursor.offset == self.end() {
             return None;
         }
         let mut length = [0; LENGTH_BYTES];

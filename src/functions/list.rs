@@ -1,5 +1,6 @@
 //! `bucket_fdw.list()`: the objects that a table at a location would read.
 
+use bucket_engine::files::Narrowing;
 use bucket_engine::store::Object;
 
 use crate::fdw::catalog::{Table, open_server, require_storable_key};
@@ -24,7 +25,11 @@ fn begin(call: &Call) -> Objects {
     let options = options.map(|(name, value)| (name.to_owned(), value));
     let mut table = Table::new(server, &options, Vec::new());
     table.definition.selection.is_inventory = true;
-    Box::new(table.objects(&table.account(roles::current_user()), |_| {}))
+    Box::new(table.objects(
+        &table.account(roles::current_user()),
+        Narrowing::default(),
+        |_| {},
+    ))
 }
 
 fn next(objects: &mut Objects) -> Option<Vec<Box<dyn Value>>> {

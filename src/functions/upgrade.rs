@@ -44,7 +44,7 @@ fn upgrade_tables(_: &Call) -> i64 {
     let ledgers = ledger::upgrade::outdated().into_iter();
     let error_tables = error_table::outdated().into_iter();
     let mut work = (ledgers.map(with(ledger::upgrade::bring_along)))
-        .chain(error_tables.map(with(error_table::give_replica_identity)));
+        .chain(error_tables.map(with(error_table::bring_along)));
     transaction::outside_extension(|| {
         while may_lock_more()
             && let Some((table, step)) = work.next()

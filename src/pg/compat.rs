@@ -336,3 +336,59 @@ pub unsafe fn enforced_checks(table: pg_sys::Relation) -> Vec<(String, *mut pg_s
         checks.map(expression).collect()
     }
 }
+
+/// Whether this transaction has created or truncated the table, so that no other sees its rows.
+///
+/// # Safety
+/// `table` must be an open relation.
+pub unsafe fn has_new_storage(table: pg_sys::Relation) -> bool {
+    // SAFETY: passed on to the caller.
+    let table = unsafe { &*table };
+    #[cfg(feature = "pg15")]
+    let truncated_in = table.rd_firstRelfilenodeSubid;
+    #[cfg(not(feature = "pg15"))]
+    let truncated_in = table.rd_firstRelfilelocatorSubid;
+    table.rd_createSubid != 0 || truncated_in != 0
+}
+
+/// # Safety
+/// `index` must be an open B-tree, and the comparer name one of its columns.
+pub unsafe fn prepare_index_comparer(
+    index: pg_sys::Relation,
+    is_descending: bool,
+    comparer: pg_sys::SortSupport,
+) {
+    #[cfg(not(feature = "pg18"))]
+    let is_descending = match is_descending {
+        true => pg_sys::BTGreaterStrategyNumber as i16,
+        false => pg_sys::BTLessStrategyNumber as i16,
+    };
+    // SAFETY: passed on to the caller.
+    unsafe { pg_sys::PrepareSortSupportFromIndexRel(index, is_descending, comparer) }
+}
+
+/// A scan that gives every entry.
+///
+/// # Safety
+/// Both must be open, and the index a B-tree of the table.
+pub unsafe fn scan_whole_index(
+    table: pg_sys::Relation,
+    index: pg_sys::Relation,
+) -> pg_sys::IndexScanDesc {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        let any = &raw mut pg_sys::SnapshotAnyData;
+        let scan = pg_sys::index_beginscan(
+            table,
+            index,
+            any,
+            #[cfg(feature = "pg18")]
+            ptr::null_mut(),
+            0,
+            0,
+        );
+        (*scan).xs_want_itup = true;
+        pg_sys::index_rescan(scan, ptr::null_mut(), 0, ptr::null_mut(), 0);
+        scan
+    }
+}

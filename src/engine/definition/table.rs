@@ -87,6 +87,8 @@ pub struct TextOptions {
     /// `None` reads LF, CRLF and CR, and writes LF.
     pub eol: Option<String>,
     pub header: Header,
+    /// The header has as many fields as a row, so the first rows are not asked. No option sets it.
+    pub is_header_fitted: bool,
     pub trim: bool,
     pub skip_lines: u64,
     pub skip_footer: u64,
@@ -126,6 +128,7 @@ impl TextOptions {
             stray_quotes: StrayQuotes::Reject,
             eol: None,
             header: Header::None,
+            is_header_fitted: false,
             trim: false,
             skip_lines: 0,
             skip_footer: 0,

@@ -30,9 +30,17 @@ pub struct Descriptor {
     /// What to fetch of each object before it is opened.
     pub access: fn(&ReadPlan) -> Access,
     pub open: Open,
+    pub kept_as: KeptAs,
     /// Present if it lists the option `write_only`.
     pub export: Option<Export>,
     pub describer: Describer,
+}
+
+/// The format in which a bad row's record stands in the error table, and is replayed.
+pub enum KeptAs {
+    Itself,
+    Other(&'static Descriptor),
+    Nothing,
 }
 
 /// How to tell a format's objects by their first bytes.

@@ -29,7 +29,7 @@ use std::sync::LazyLock;
 
 pub use batch::{Batch, Origin, RawRecord};
 pub use check::Check;
-pub use descriptor::{Describer, Descriptor, Export, Magic};
+pub use descriptor::{Describer, Descriptor, Export, KeptAs, Magic};
 pub use plan::{ReadPlan, ReadRequest};
 pub use sampler::Sampler;
 

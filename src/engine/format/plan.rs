@@ -11,6 +11,7 @@ const MAX_BATCH_ROWS: usize = 8192;
 const MAX_BATCH_CELLS: usize = 128 << 10;
 
 /// What the backend asks of a scan.
+#[derive(Clone)]
 pub struct ReadRequest {
     pub table: Arc<TableDefinition>,
     pub charsets: Arc<dyn Charsets>,

@@ -5,6 +5,7 @@
 //!         (tokio)       (pool, in order)  (pool, at once)
 //! ```
 
+mod again;
 mod schedule;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ mod tests;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+pub use self::again::{Kept, Rereading};
 use self::schedule::Schedule;
 use crate::format::content::format_warning;
 use crate::format::{Batch, Check, ReadPlan, ReadRequest, read};

@@ -34,6 +34,10 @@ impl Bucket {
         }
     }
 
+    pub fn namespace(&self) -> &str {
+        self.store.namespace()
+    }
+
     pub fn name(&self) -> &str {
         self.store.name()
     }

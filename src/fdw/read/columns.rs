@@ -2,11 +2,11 @@
 
 use std::ffi::{CStr, CString};
 
-use bucket_engine::Error;
 use bucket_engine::definition::{Column, ColumnSource, ColumnType, Meta, TableDefinition};
-use bucket_engine::format::Batch;
+use bucket_engine::format::Origin;
 use bucket_engine::store::Object;
 use bucket_engine::value::input::{Cell, Kind, Rows};
+use bucket_engine::{Error, Notice};
 
 use super::ObjectColumns;
 use super::day_order::DayOrder;
@@ -20,6 +20,8 @@ use crate::pg::runtime::memory::{self, MemoryContext};
 use crate::pg::runtime::text;
 
 pub struct Columns {
+    /// For each column, whether it is checked.
+    pub needed: Vec<bool>,
     /// For each file column that is used, its place among the converted ones, and in the row.
     copied: Vec<(usize, usize)>,
     /// The first of those places, for the columns whose datums point into the batch.
@@ -46,15 +48,15 @@ pub(super) struct Judge {
 }
 
 impl Columns {
-    /// `used` and `needed` have an entry for each column: whether to fill it in, and to check it.
-    pub fn new(
-        relation: &Relation,
-        table: &TableDefinition,
-        used: &[bool],
-        needed: &[bool],
-        rules: Option<Rules>,
-    ) -> Self {
+    /// Those whose places are not among `used` are left NULL.
+    pub fn new(relation: &Relation, table: &TableDefinition, used: Option<&[usize]>) -> Self {
         let carries_on = table.rejects.limit.is_some();
+        let mut used: Vec<bool> = (relation.attributes.iter())
+            .map(|attribute| used.is_none_or(|used| used.contains(&attribute.index)))
+            .collect();
+        let rules = Rules::new(relation, table, &mut used);
+        // Under a limit, which rows pass must not depend on the query.
+        let needed = Vec::from_iter(used.iter().map(|&used| used || carries_on));
         let mut by_reference = Vec::new();
         let (mut copied, mut from_file, mut lines) = (Vec::new(), Vec::new(), Vec::new());
         for (number, attribute) in relation
@@ -87,7 +89,8 @@ impl Columns {
             copied,
             from_file,
             lines,
-            from_object: ObjectColumns::new(relation, table, needed),
+            from_object: ObjectColumns::new(relation, table, &needed),
+            needed,
             rules,
             memory: MemoryContext::new(),
         }
@@ -109,9 +112,10 @@ impl Columns {
                 .any(|(judge, plain_up_to)| *plain_up_to == 0 || judge.input.has_constraints())
     }
 
-    pub fn enter(&mut self, object: &Object) {
-        self.from_object.enter(object);
-        self.from_object.warn_of_missing_folder(object);
+    /// Gives any warning that the object's key is cause for.
+    pub fn enter(&mut self, object: &Object) -> Result<Option<Notice>, Error> {
+        self.from_object.enter(object)?;
+        Ok(self.from_object.missing_folder(object))
     }
 
     /// Ends an object. Returns the error if only `DateStyle` has settled the order of its dates.
@@ -153,10 +157,16 @@ impl Columns {
     /// Fills `row` from the batch's selected row number `taken`. A plain one, as nearly all are,
     /// takes no call into PostgreSQL and no allocation.
     #[inline]
-    pub fn fill(&mut self, batch: &Batch, taken: usize, row: &mut Row) -> Result<(), BadRow> {
-        self.prefetch(&batch.rows, taken);
-        let number = batch.rows.selected()[taken] as usize;
-        let (values, kinds) = batch.rows.selected_row(taken);
+    pub fn fill(
+        &mut self,
+        rows: &Rows,
+        origin: &dyn Origin,
+        taken: usize,
+        row: &mut Row,
+    ) -> Result<(), BadRow> {
+        self.prefetch(rows, taken);
+        let number = rows.selected()[taken] as usize;
+        let (values, kinds) = rows.selected_row(taken);
         let (to_values, to_nulls) = (&mut *row.values, &mut *row.nulls);
         to_nulls.fill(true);
         for &(slot, place) in &self.copied {
@@ -164,24 +174,30 @@ impl Columns {
             to_nulls[place] = kinds[slot] != Kind::Datum;
         }
         self.from_object.fill(row);
-        if batch.rows.is_plain(number)
+        if rows.is_plain(number)
             && !self.has_domains
             && self.lines.is_empty()
             && self.rules.is_none()
         {
             return Ok(());
         }
-        self.complete(batch, number, row)
+        self.complete(rows, origin, number, row)
     }
 
     #[inline(never)]
-    fn complete(&mut self, batch: &Batch, number: usize, row: &mut Row) -> Result<(), BadRow> {
+    fn complete(
+        &mut self,
+        rows: &Rows,
+        origin: &dyn Origin,
+        number: usize,
+        row: &mut Row,
+    ) -> Result<(), BadRow> {
         self.memory.reset();
         self.memory.run(|| {
-            if self.has_domains || !batch.rows.is_plain(number) {
-                self.judge_cells(batch, number, row)?;
+            if self.has_domains || !rows.is_plain(number) {
+                self.judge_cells(rows, origin, number, row)?;
             }
-            self.fill_lines(batch.origin.line(number), row)
+            self.fill_lines(origin.line(number), row)
         })?;
         (self.rules.as_mut()).map_or(Ok(()), |rules| self.memory.run(|| rules.apply(row)))
     }
@@ -199,20 +215,26 @@ impl Columns {
         Ok(())
     }
 
-    fn judge_cells(&self, batch: &Batch, number: usize, row: &mut Row) -> Result<(), BadRow> {
-        if let Some(fault) = batch.rows.fault(number) {
+    fn judge_cells(
+        &self,
+        rows: &Rows,
+        origin: &dyn Origin,
+        number: usize,
+        row: &mut Row,
+    ) -> Result<(), BadRow> {
+        if let Some(fault) = rows.fault(number) {
             return Err(BadRow::new(fault.column, fault.error.clone()));
         }
         // A row that is bad for another reason still shows how the object writes its dates.
         for judge in &self.from_file {
             if let Some(day_order) = &judge.day_order
-                && let Cell::Deferred(text) = batch.rows.cell(judge.number, number)
+                && let Cell::Deferred(text) = rows.cell(judge.number, number)
             {
-                day_order.note(text.to_bytes(), || Some(batch.origin.line(number)));
+                day_order.note(text.to_bytes(), || Some(origin.line(number)));
             }
         }
         for judge in &self.from_file {
-            let value = match batch.rows.cell(judge.number, number) {
+            let value = match rows.cell(judge.number, number) {
                 Cell::Datum(value) => judge.check(Some(Datum::from(value)))?,
                 Cell::Null => judge.check(None)?,
                 Cell::Deferred(text) => judge.parse(text)?,

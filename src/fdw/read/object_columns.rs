@@ -17,7 +17,7 @@ use crate::pg::catalog::relation::Relation;
 use crate::pg::exec::input::is_refusal;
 use crate::pg::exec::row::Row;
 use crate::pg::runtime::datum::Timestamp;
-use crate::pg::runtime::error::{OrRaise, notify, raise};
+use crate::pg::runtime::error::raise;
 use crate::pg::runtime::memory::MemoryContext;
 use crate::pg::{self, Datum};
 
@@ -40,7 +40,7 @@ pub struct ObjectColumns {
     fault: Option<BadRow>,
     /// A column whose folder the current object is not in.
     unfoldered: Option<usize>,
-    has_warned: bool,
+
     charsets: Arc<dyn Charsets>,
     memory: MemoryContext,
 }
@@ -70,7 +70,7 @@ impl ObjectColumns {
                 .collect(),
             values: Vec::new(),
             fault: None,
-            has_warned: false,
+
             charsets: pg::charsets(None),
             memory: MemoryContext::new(),
         }
@@ -80,13 +80,13 @@ impl ObjectColumns {
         self.columns.iter().map(|(_, judge)| judge)
     }
 
-    pub fn enter(&mut self, object: &Object) {
+    pub fn enter(&mut self, object: &Object) -> Result<(), Error> {
         let folders = Folders::new(&object.key, &self.prefixes[object.location]);
         let context = || format!("object \"{}\"", object.url);
         let found = match self.columns.iter().any(|(column, _)| is_partition(column)) {
-            true => (self.partitions.find(&folders))
-                .map_err(|error| error.with_context(context()))
-                .or_raise(),
+            true => {
+                (self.partitions.find(&folders)).map_err(|error| error.with_context(context()))?
+            }
             false => Vec::new(),
         };
         let folder = |judge: &Judge| found.get(judge.number).copied().flatten();
@@ -94,21 +94,25 @@ impl ObjectColumns {
             .position(|(column, judge)| is_partition(column) && folder(judge).is_none());
         self.compute(&object.url, |column, judge| {
             Some(spelling(column, object, folder(judge)))
-        });
+        })
     }
 
     /// Takes the partition values that every key which starts with `path` has.
-    pub fn enter_folder(&mut self, path: &str) {
+    pub fn enter_folder(&mut self, path: &str) -> Result<(), Error> {
         let prefix = self.prefixes[0].clone();
         let folders = Folders::new(path, &prefix);
         self.compute(path, |column, _| {
             let settled = folders.find_settled(column.name_in_file());
             settled.filter(|_| is_partition(column)).map(hive::value)
-        });
+        })
     }
 
     /// `spell` gives a column's text or NULL, if it is known.
-    fn compute(&mut self, url: &str, spell: impl Fn(&Column, &Judge) -> Option<Option<Vec<u8>>>) {
+    fn compute(
+        &mut self,
+        url: &str,
+        spell: impl Fn(&Column, &Judge) -> Option<Option<Vec<u8>>>,
+    ) -> Result<(), Error> {
         self.values.clear();
         self.fault = None;
         self.memory.reset();
@@ -121,7 +125,7 @@ impl ObjectColumns {
                 .as_ref()
                 .and_then(|order| order.take_doubt(url))
             {
-                raise(doubt);
+                return Err(doubt);
             }
             match value {
                 Some(Ok(value)) => self.values.push((judge.place, value)),
@@ -132,6 +136,7 @@ impl ObjectColumns {
                 None => {}
             }
         }
+        Ok(())
     }
 
     /// Whether there is a value, or NULL, for each of these places.
@@ -152,28 +157,19 @@ impl ObjectColumns {
         }
     }
 
-    /// Once a scan, as a misspelled name would otherwise give NULL in silence.
-    pub fn warn_of_missing_folder(&mut self, object: &Object) {
-        if let Some((column, _)) = self
-            .unfoldered
-            .filter(|_| !self.has_warned)
-            .map(|place| &self.columns[place])
-        {
-            let message = format!(
-                "object \"{}\" is in no folder named \"{}=...\"",
-                object.url,
-                column.name_in_file()
-            );
-            notify(
-                &Notice::warning(message)
-                    .with_detail(format!(
-                        "Column \"{}\" is NULL for such objects.",
-                        column.name
-                    ))
-                    .with_hint("If the folders spell it another way, set the column option name."),
-            );
-            self.has_warned = true;
-        }
+    /// The warning, as a misspelled name would otherwise give NULL in silence.
+    pub fn missing_folder(&self, object: &Object) -> Option<Notice> {
+        let (column, _) = &self.columns[self.unfoldered?];
+        let message = format!(
+            "an object is in no folder named \"{}=...\"",
+            column.name_in_file()
+        );
+        let detail = format!(
+            "Column \"{}\" is NULL for \"{}\" and any others like it.",
+            column.name, object.url
+        );
+        let hint = "If the folders spell it another way, set the column option name.";
+        Some(Notice::warning(message).with_detail(detail).with_hint(hint))
     }
 
     fn value(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bucket_engine::definition::TableDefinition;
-use bucket_engine::files::{Files, FolderJudge, Narrowing};
+use bucket_engine::files::{Files, Narrowing};
 use bucket_engine::store::{Account, Object, Packer};
 
 use crate::fdw::spool::{Cursor, Fields, Record, Spool};
@@ -16,7 +16,7 @@ use crate::pg::runtime::error::{OrRaise, notify};
 const OBJECTS_PER_POLL: usize = 256;
 
 /// Chooses the objects that a query reads.
-pub trait ObjectFilter: FolderJudge {
+pub trait ObjectFilter {
     /// Asked once a pass for each object, in order, and perhaps long before it is read.
     fn wants(&self, object: &Object) -> bool;
 }
@@ -24,7 +24,7 @@ pub trait ObjectFilter: FolderJudge {
 pub struct Objects {
     pub account: Account,
     table: Arc<TableDefinition>,
-    key_prefix: String,
+    narrowing: Narrowing,
     filter: Option<Rc<dyn ObjectFilter>>,
     /// Absent until the first poll, unless they were given.
     files: Option<Files>,
@@ -49,7 +49,7 @@ impl Objects {
         Self {
             account,
             table,
-            key_prefix: String::new(),
+            narrowing: Narrowing::default(),
             filter: None,
             files: None,
             packer: Packer::default(),
@@ -60,14 +60,14 @@ impl Objects {
         }
     }
 
-    /// Lists only keys that start with `key_prefix`, unless the listing has begun.
-    pub fn narrow(&mut self, key_prefix: String, filter: Rc<dyn ObjectFilter>) {
-        (self.key_prefix, self.filter) = (key_prefix, Some(filter));
+    /// The narrowing counts only until the listing has begun.
+    pub fn narrow(&mut self, narrowing: Narrowing, filter: Rc<dyn ObjectFilter>) {
+        (self.narrowing, self.filter) = (narrowing, Some(filter));
     }
 
-    /// Reads these, which `account` has found, and lists none.
-    pub fn replace(&mut self, account: Account, files: Files) {
-        (self.account, self.files) = (account, Some(files));
+    /// Reads these, and lists none.
+    pub fn replace(&mut self, files: Files) {
+        self.files = Some(files);
     }
 
     pub(super) fn rewind(&mut self) {
@@ -116,11 +116,7 @@ impl Objects {
 
     fn poll_files(&mut self, cx: &mut Context<'_>) -> Poll<Option<Object>> {
         let files = self.files.get_or_insert_with(|| {
-            let narrowing = Narrowing {
-                key_prefix: self.key_prefix.clone(),
-                folders: self.filter.clone().map(|filter| filter as _),
-            };
-            Files::of(&self.account, &self.table, narrowing).or_raise()
+            Files::of(&self.account, &self.table, self.narrowing.clone()).or_raise()
         });
         let next = ready!(files.poll_next(cx)).or_raise();
         files.take_notices().iter().for_each(notify);

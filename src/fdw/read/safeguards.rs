@@ -47,6 +47,7 @@ impl Safeguards {
     pub fn check(&mut self, check: Check, url: &str) -> Result<(), Error> {
         match check {
             Check::Header(names) => self.compare_header(&names, url),
+            Check::Layout(_) => Ok(()),
             Check::Dropped(batches, error) => batches.iter().try_for_each(|batch| {
                 let Some(row) = (0..batch.rows.len()).find(|&row| self.reads_as_row(batch, row))
                 else {

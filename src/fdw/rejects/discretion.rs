@@ -50,7 +50,7 @@ impl Discretion {
 
     /// For an error about an object as a whole.
     pub fn screen(&self, error: Error) -> Error {
-        match !may_quote_data(error.sqlstate) || self.shows_records() {
+        match !is_about_content(error.sqlstate) || self.shows_records() {
             true => error,
             false => withhold(error, "the object cannot be read as the table declares it"),
         }
@@ -59,7 +59,7 @@ impl Discretion {
     /// What is left of a bad row that is not to be shown.
     pub fn hide(bad: &BadRow) -> BadRow {
         let mut hidden = bad.clone();
-        if may_quote_data(bad.error.sqlstate) {
+        if is_about_content(bad.error.sqlstate) {
             hidden.error = withhold(bad.error.clone(), "bad row");
             hidden.error.context = None;
             hidden.value = None;
@@ -85,8 +85,8 @@ impl Discretion {
     }
 }
 
-/// The errors of a store, of resources and of a cancel do not.
-fn may_quote_data(sqlstate: SqlState) -> bool {
+/// Such an error may quote data. Those of a store, of resources and of a cancel are not.
+pub fn is_about_content(sqlstate: SqlState) -> bool {
     sqlstate != SqlState::INSUFFICIENT_PRIVILEGE
         && !matches!(
             &sqlstate.0[..2],

@@ -12,7 +12,7 @@ use crate::pg::catalog::names::{self, TableName};
 use crate::pg::catalog::relation::{Kind, Relation};
 use crate::pg::catalog::roles;
 use crate::pg::exec::spi;
-use crate::pg::runtime::datum::{ArrayOf, DatabaseText, LossyText, Timestamp};
+use crate::pg::runtime::datum::{ArrayOf, DatabaseText, LossyText, Timestamp, Value};
 use crate::pg::runtime::error::{OrRaise, rewriting};
 use crate::pg::runtime::{commit, text};
 
@@ -30,6 +30,9 @@ const COLUMNS: [(&str, &str); 10] = [
     ("rawbytes", "bytea"),
 ];
 
+/// Ties a row to the ledger's row of its object. A table of a user's own gets it when it is needed.
+const LOAD_ID: (&str, &str) = ("load_id", "uuid");
+
 /// A published table with no replica identity refuses `UPDATE` and `DELETE`.
 const LACKS_IDENTITY: &str = "c.relreplident = 'd'
     AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)";
@@ -40,6 +43,28 @@ pub fn give_replica_identity(table: Oid) {
     let names = spi::query_as_superuser(&sql, &[&table], |row| row.get::<String>(0));
     for name in names.iter().flatten() {
         spi::execute_as_superuser(&format!("ALTER TABLE {name} REPLICA IDENTITY FULL"));
+    }
+}
+
+/// One of [`outdated`].
+pub fn bring_along(table: Oid) {
+    give_replica_identity(table);
+    Relation::open(table).iter().for_each(add_load_id);
+}
+
+fn add_load_id(table: &Relation) {
+    if !table
+        .attributes
+        .iter()
+        .any(|own| own.column.name == LOAD_ID.0)
+    {
+        let sql = format!(
+            "ALTER TABLE {} ADD IF NOT EXISTS {} {}",
+            table.qualified_name(),
+            LOAD_ID.0,
+            LOAD_ID.1
+        );
+        roles::run_as(table.owner, || spi::execute(&sql, &[]));
     }
 }
 
@@ -123,9 +148,9 @@ impl ErrorTable {
         if exists() {
             return;
         }
-        let columns = COLUMNS
-            .map(|(name, type_name)| format!("{name} {type_name}"))
-            .join(", ");
+        let columns = (COLUMNS.iter().chain([&LOAD_ID]))
+            .map(|(name, type_name)| format!("{name} {type_name}"));
+        let columns = Vec::from_iter(columns).join(", ");
         let create = format!("CREATE TABLE {} ({columns})", self.qualified_name());
         self.as_owner("creating", || spi::execute(&create, &[]));
         let table = self.find().or_raise().expect("the table was just created");
@@ -167,31 +192,53 @@ impl ErrorTable {
         .contains(&Some(true))
     }
 
-    pub fn insert(&self, foreign_table: &str, began: Timestamp, entries: &[Entry]) {
-        let insert = format!(
-            "INSERT INTO {} (nodeid, begintime, relname, filename, rownum, rawrecord, detail, column_name, sqlstate, rawbytes)
-             SELECT 0, $1, $2, unnest($3), unnest($4), unnest($5), unnest($6), unnest($7), unnest($8), unnest($9)",
-            self.qualified_name()
-        );
-        self.as_owner("writing to", || {
-            spi::execute(
-                &insert,
-                &[
-                    &began,
-                    &foreign_table,
-                    &ArrayOf(entries, |entry| LossyText(entry.url)),
-                    &ArrayOf(entries, |entry| entry.line as i64),
-                    &ArrayOf(entries, |entry| DatabaseText(entry.raw_text)),
-                    &ArrayOf(entries, |entry| LossyText(entry.detail)),
-                    &ArrayOf(entries, |entry| entry.column.map(LossyText)),
-                    &ArrayOf(entries, |entry| LossyText(entry.sqlstate)),
-                    &ArrayOf(entries, |entry| entry.raw_bytes),
-                ],
-            )
-        });
+    /// Whether it exists, and can hold rows for a replay.
+    pub fn has_load_ids(&self) -> bool {
+        let table = self.find().or_raise().and_then(Relation::open);
+        table.is_some_and(|table| {
+            table
+                .attributes
+                .iter()
+                .any(|own| own.column.name == LOAD_ID.0)
+        })
     }
 
-    fn as_owner(&self, doing: &str, statement: impl FnOnce() -> u64) {
+    /// Each entry comes with its `load_id`.
+    pub fn insert(&self, foreign_table: &str, began: Timestamp, entries: &[(Entry, Option<&str>)]) {
+        let (id, ids) = match entries.iter().any(|(_, load_id)| load_id.is_some()) {
+            true => (", load_id", ", unnest($10)::uuid"),
+            false => ("", ""),
+        };
+        if !id.is_empty() && !self.has_load_ids() {
+            self.find()
+                .or_raise()
+                .and_then(Relation::open)
+                .iter()
+                .for_each(add_load_id);
+        }
+        let insert = format!(
+            "INSERT INTO {} (nodeid, begintime, relname, filename, rownum, rawrecord, detail, column_name, sqlstate, rawbytes{id})
+             SELECT 0, $1, $2, unnest($3), unnest($4), unnest($5), unnest($6), unnest($7), unnest($8), unnest($9){ids}",
+            self.qualified_name()
+        );
+        let parameters: [&dyn Value; _] = [
+            &began,
+            &foreign_table,
+            &ArrayOf(entries, |(entry, _)| LossyText(entry.url)),
+            &ArrayOf(entries, |(entry, _)| {
+                Some(entry.line as i64).filter(|&line| line > 0)
+            }),
+            &ArrayOf(entries, |(entry, _)| DatabaseText(entry.raw_text)),
+            &ArrayOf(entries, |(entry, _)| LossyText(entry.detail)),
+            &ArrayOf(entries, |(entry, _)| entry.column.map(LossyText)),
+            &ArrayOf(entries, |(entry, _)| LossyText(entry.sqlstate)),
+            &ArrayOf(entries, |(entry, _)| entry.raw_bytes),
+            &ArrayOf(entries, |(_, load_id)| *load_id),
+        ];
+        self.as_owner("writing to", || spi::execute(&insert, &parameters));
+    }
+
+    pub fn as_owner<T>(&self, doing: &str, statement: impl FnOnce() -> T) -> T {
         let context = format!("{doing} error table {}", self.qualified_name());
         rewriting(
             || roles::run_as(self.owner, statement),
@@ -199,7 +246,7 @@ impl ErrorTable {
                 error.context = Some(context);
                 error
             },
-        );
+        )
     }
 
     fn refusal(&self, detail: String) -> Error {

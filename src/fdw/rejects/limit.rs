@@ -70,47 +70,50 @@ impl Tally {
 
     /// The error that ends the scan, if the row just counted was one too many.
     pub fn excess(&self, table: &str, last_row: impl FnOnce() -> Error) -> Option<Error> {
-        let Self {
-            processed,
-            rejected,
-            ..
-        } = *self;
-        let is_greenplums = matches!(
-            self.limit,
-            RejectLimit::Rows(_) | RejectLimit::Percentage(_)
-        );
-        let message = match self.limit {
-            RejectLimit::Allow(limit) if rejected > limit => {
-                format!("reject limit of {limit} exceeded in foreign table \"{table}\"")
-            }
-            RejectLimit::Rows(limit) if rejected >= limit => {
-                format!("reject limit of {limit} rows reached in foreign table \"{table}\"")
-            }
-            RejectLimit::Percentage(limit)
-                if processed > settings::reject_percent_threshold()
-                    && 100 * rejected / processed >= limit.into() =>
-            {
-                format!("reject limit of {limit} percent reached in foreign table \"{table}\"")
-            }
-            _ if is_greenplums
-                && rejected == processed
-                && rejected == settings::initial_bad_row_limit() =>
-            {
-                format!(
-                    "the first {rejected} rows of foreign table \"{table}\" were all rejected, which is bucket_fdw.initial_bad_row_limit"
-                )
-            }
-            _ => return None,
-        };
-        let mut error = last_row();
-        let cause = std::mem::replace(&mut error.message, message);
-        let more = error
-            .detail
-            .take()
-            .map_or(String::new(), |detail| format!("\n{detail}"));
-        error.sqlstate = SqlState::DATA_EXCEPTION;
-        Some(error.with_detail(format!(
-            "Rejected {rejected} of {processed} rows, the last for: {cause}.{more}"
-        )))
+        excess(self.limit, self.rejected, self.processed, table, last_row)
     }
+}
+
+/// The error, if the last of so many `rejected` rows among those `processed` was one too many.
+pub fn excess(
+    limit: RejectLimit,
+    rejected: u64,
+    processed: u64,
+    table: &str,
+    last_row: impl FnOnce() -> Error,
+) -> Option<Error> {
+    let is_greenplums = matches!(limit, RejectLimit::Rows(_) | RejectLimit::Percentage(_));
+    let message = match limit {
+        RejectLimit::Allow(limit) if rejected > limit => {
+            format!("reject limit of {limit} exceeded in foreign table \"{table}\"")
+        }
+        RejectLimit::Rows(limit) if rejected >= limit => {
+            format!("reject limit of {limit} rows reached in foreign table \"{table}\"")
+        }
+        RejectLimit::Percentage(limit)
+            if processed > settings::reject_percent_threshold()
+                && 100 * rejected / processed >= limit.into() =>
+        {
+            format!("reject limit of {limit} percent reached in foreign table \"{table}\"")
+        }
+        _ if is_greenplums
+            && rejected == processed
+            && rejected == settings::initial_bad_row_limit() =>
+        {
+            format!(
+                "the first {rejected} rows of foreign table \"{table}\" were all rejected, which is bucket_fdw.initial_bad_row_limit"
+            )
+        }
+        _ => return None,
+    };
+    let mut error = last_row();
+    let cause = std::mem::replace(&mut error.message, message);
+    let more = error
+        .detail
+        .take()
+        .map_or(String::new(), |detail| format!("\n{detail}"));
+    error.sqlstate = SqlState::DATA_EXCEPTION;
+    Some(error.with_detail(format!(
+        "Rejected {rejected} of {processed} rows, the last for: {cause}.{more}"
+    )))
 }

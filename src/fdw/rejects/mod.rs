@@ -9,25 +9,26 @@ mod limit;
 pub mod log_folders;
 mod pending;
 mod query;
+mod wording;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::{Arc, Once};
 
+use bucket_engine::Error;
 use bucket_engine::definition::TableDefinition;
 use bucket_engine::format::Origin;
 use bucket_engine::store::Object;
-use bucket_engine::{Error, Notice};
 
-pub use self::bad_row::BadRow;
-use self::bad_row::Entry;
-use self::discretion::Discretion;
+pub use self::bad_row::{BadRow, Entry};
+pub use self::discretion::is_about_content;
 use self::error_table::ErrorTable;
-use self::greenplum_log::{LogFile, LogWriter};
-use self::hints::Hints;
+pub use self::greenplum_log::{LogFile, LogWriter};
 use self::limit::Tally;
-use self::pending::Pending;
+pub use self::limit::excess;
+pub use self::pending::Pending;
 use self::query::Account;
+pub use self::wording::Wording;
 use crate::pg::callbacks::scan::QueryId;
 use crate::pg::catalog::relation::Relation;
 use crate::pg::runtime::error::{notify, raise};
@@ -47,15 +48,10 @@ pub struct Place<'a> {
 
 /// The bad rows of one scan, with all its passes.
 pub struct Rejects {
-    table_name: String,
-    column_names: Vec<String>,
-    /// What an object's records are counted in.
-    unit: &'static str,
+    wording: Wording,
     query: Option<QueryId>,
     account: Rc<Account>,
     log: Option<LogWriter>,
-    hints: Hints,
-    discretion: Discretion,
 }
 
 impl Rejects {
@@ -74,21 +70,13 @@ impl Rejects {
         };
         let log_file = query.and_then(|_| LogFile::of(relation, table.rejects.log_errors));
         Self {
-            table_name: relation.name.clone(),
-            column_names: table
-                .columns
-                .iter()
-                .map(|column| column.name.clone())
-                .collect(),
-            unit: table.format.unit,
+            wording: Wording::new(relation, table),
             query,
             account: match query {
                 Some(query) => query::join(query, account),
                 None => Rc::new(account),
             },
             log: log_file.map(|file| LogWriter::new(file, &relation.name, began)),
-            hints: Hints::new(table.clone()),
-            discretion: Discretion::new(relation),
         }
     }
 
@@ -112,28 +100,13 @@ impl Rejects {
 
     /// What the reader may see of an error about an object as a whole.
     pub fn screen(&self, error: Error) -> Error {
-        self.discretion.screen(error)
+        self.wording.screen(error)
     }
 
     /// Returns if the scan may go on.
     pub fn reject(&mut self, place: &Place, bad: &BadRow) {
-        let column = bad.column.map(|number| self.column_names[number].as_str());
-        let line = place.origin.line(place.row);
-        self.hints.note_first(place, bad);
-        let failure = || {
-            let mut bad = if self.discretion.shows(bad) {
-                bad.clone()
-            } else {
-                Discretion::hide(bad)
-            };
-            if self.discretion.shows_records() {
-                bad.error.hint = self.hints.for_failure(place, &bad);
-            }
-            bad.into_error(
-                &format!("object \"{}\", {} {line}", place.object.url, self.unit),
-                column,
-            )
-        };
+        self.wording.note(place, bad);
+        let failure = || self.wording.failure(place, bad);
         let Account { tally, pending } = &*self.account;
         let Some(tally) = tally.as_ref().filter(|_| !bad.is_fatal) else {
             raise(failure());
@@ -142,30 +115,16 @@ impl Rejects {
             return;
         }
         if pending.is_some() || self.log.is_some() {
-            let raw = place.origin.record(place.row);
-            let detail = bad.detail();
-            let entry = Entry {
-                url: &place.object.url,
-                line,
-                raw_text: &raw.text,
-                raw_bytes: raw.bytes.as_deref(),
-                detail: &detail,
-                column,
-                sqlstate: bad.error.sqlstate.as_str(),
-            };
-            (pending.iter()).for_each(|pending| pending.borrow_mut().push(&entry));
-            self.log.iter_mut().for_each(|log| log.push(&entry));
+            self.wording.with_entry(place, bad, |entry| {
+                (pending.iter()).for_each(|pending| pending.borrow_mut().push(entry, None));
+                self.log.iter_mut().for_each(|log| log.push(entry));
+            });
         }
-        if let Some(error) = tally.borrow().excess(&self.table_name, failure) {
+        if let Some(error) = tally.borrow().excess(&self.wording.table_name, failure) {
             self.log.iter_mut().for_each(LogWriter::flush);
             let kept = (pending.as_ref()).and_then(|pending| pending.borrow_mut().store_apart());
             self.query.into_iter().for_each(query::store_apart);
-            let hints: Vec<String> = [error.hint.clone(), kept].into_iter().flatten().collect();
-            raise(if hints.is_empty() {
-                error
-            } else {
-                error.with_hint(hints.join("\n"))
-            });
+            raise(with_more_hint(error, kept));
         }
     }
 
@@ -177,12 +136,14 @@ impl Rejects {
         if count == 0 {
             return;
         }
-        let rows = if count == 1 { "row" } else { "rows" };
-        let mut notice = Notice::new(format!(
-            "{count} {rows} rejected from foreign table \"{}\"",
-            self.table_name
-        ));
+        let mut notice = self.wording.announcement(count);
         notice.hint = (pending.as_ref()).and_then(|pending| pending.borrow_mut().store());
         notify(&notice);
     }
+}
+
+pub fn with_more_hint(mut error: Error, more: Option<String>) -> Error {
+    let hints = error.hint.take().into_iter().chain(more);
+    error.hint = hints.reduce(|own, more| format!("{own}\n{more}"));
+    error
 }

@@ -57,12 +57,14 @@ impl Pending {
         }
     }
 
-    pub fn push(&mut self, entry: &Entry) {
+    /// With a `load_id`, the row may be replayed.
+    pub fn push(&mut self, entry: &Entry, load_id: Option<&str>) {
         if self.state != State::Unstored {
             self.start_spool();
         }
         let mut record = Record::default();
         entry.write(&mut record);
+        record.bytes(load_id.unwrap_or_default());
         self.spool.push(&record.0);
     }
 
@@ -126,9 +128,13 @@ impl Pending {
                 bytes += record.len();
                 group.push(record);
             }
-            let entries: Option<Vec<Entry>> = group
-                .iter()
-                .map(|record| Entry::read(&mut Fields(record)))
+            let entries: Option<Vec<_>> = (group.iter().map(|record| Fields(record)))
+                .map(|mut fields| {
+                    Some((
+                        Entry::read(&mut fields)?,
+                        Some(fields.text()?).filter(|id| !id.is_empty()),
+                    ))
+                })
                 .collect();
             self.table.insert(
                 &self.foreign_table,

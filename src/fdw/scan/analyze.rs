@@ -1,5 +1,7 @@
 //! `ANALYZE`: reads the table as its owner, and logs no bad row.
 
+use bucket_engine::files::Narrowing;
+
 use crate::fdw::catalog::Table;
 use crate::fdw::read::{Purpose, Reader};
 use crate::pg::callbacks::analyze::Analyzer;
@@ -15,7 +17,7 @@ impl Analyzer for Sampler {
             return None;
         }
         // Reading the rows gives the notices.
-        let objects = table.objects(&table.account(relation.owner), |_| {});
+        let objects = table.objects(&table.account(relation.owner), Narrowing::default(), |_| {});
         Some(objects.map(|object| object.size).sum())
     }
 

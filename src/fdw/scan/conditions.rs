@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use bucket_engine::definition::{Column, ColumnSource, ColumnType, Meta, TableDefinition};
-use bucket_engine::files::{FolderJudge, FolderVerdict};
+use bucket_engine::files::{FolderJudge, FolderVerdict, Narrowing};
 use bucket_engine::store::Object;
 use bucket_engine::value::input::{Comparison, Condition, Scalar, Test};
 
-use crate::fdw::read::{ObjectColumns, ObjectFilter, Reader, is_of_object};
+use crate::fdw::read::{Decoder, ObjectColumns, ObjectFilter, is_of_object};
 use crate::pg::catalog::relation::{Attribute, Relation};
 use crate::pg::exec::qual::Qual;
 use crate::pg::runtime::text;
@@ -59,28 +59,40 @@ impl Conditions {
 
     /// Prepares a pass, with the values that the parameters have now.
     #[cold]
-    pub fn steer(self: &Rc<Self>, reader: &mut Reader) {
-        let (mut conditions, mut prefix) = (Vec::new(), String::new());
-        for (number, (attribute, column)) in self.columns().enumerate() {
-            if column.is_in_file() {
-                let tests = self.on_rows.iter().filter_map(|qual| qual.test(attribute));
-                conditions.extend(tests.map(|test| Condition {
-                    column: number,
-                    test,
-                }));
-            } else if column.options.source == ColumnSource::Meta(Meta::Key)
-                && matches!(column.ty, ColumnType::Text | ColumnType::Varchar { .. })
-            {
-                // The listing serves every pass, so only what never changes may narrow it.
-                let constant = self.on_objects.iter().filter(|qual| !qual.varies());
-                let prefixes = constant.filter_map(|qual| key_prefix(qual, attribute));
-                prefix = prefixes.max_by_key(String::len).unwrap_or(prefix);
-            }
-        }
+    pub fn steer(self: &Rc<Self>, decoder: &mut Decoder) {
         if !self.on_objects.is_empty() {
-            reader.objects.narrow(prefix, self.clone());
+            decoder.objects.narrow(self.narrowing(), self.clone());
         }
-        reader.set_conditions(conditions);
+        decoder.set_conditions(self.on_rows());
+    }
+
+    /// The listing serves every pass, so only what never changes may narrow it.
+    pub fn narrowing(self: &Rc<Self>) -> Narrowing {
+        let is_key = |(_, column): &(&Attribute, &Column)| {
+            column.options.source == ColumnSource::Meta(Meta::Key)
+                && matches!(column.ty, ColumnType::Text | ColumnType::Varchar { .. })
+        };
+        let prefixes = self.columns().filter(is_key).flat_map(|(key, _)| {
+            let constant = self.on_objects.iter().filter(|qual| !qual.varies());
+            constant.filter_map(|qual| key_prefix(qual, key))
+        });
+        Narrowing {
+            key_prefix: prefixes.max_by_key(String::len).unwrap_or_default(),
+            folders: (!self.on_objects.is_empty()).then(|| self.clone() as _),
+        }
+    }
+
+    /// As the helper threads can test them, with the values that the parameters have now.
+    pub fn on_rows(&self) -> Vec<Condition> {
+        let in_file = self
+            .columns()
+            .enumerate()
+            .filter(|(_, (_, column))| column.is_in_file());
+        let conditions = in_file.flat_map(|(column, (attribute, _))| {
+            let tests = self.on_rows.iter().filter_map(|qual| qual.test(attribute));
+            tests.map(move |test| Condition { column, test })
+        });
+        conditions.collect()
     }
 
     fn columns(&self) -> impl Iterator<Item = (&Attribute, &Column)> {
@@ -101,16 +113,24 @@ impl Conditions {
 
 impl ObjectFilter for Conditions {
     fn wants(&self, object: &Object) -> bool {
-        self.object_columns.borrow_mut().enter(object);
-        self.on_objects
-            .iter()
-            .all(|qual| self.decide(qual).unwrap_or(true))
+        if self.on_objects.is_empty() {
+            return true;
+        }
+        // Reading the object gives the error.
+        let is_unclear = self.object_columns.borrow_mut().enter(object).is_err();
+        is_unclear
+            || self
+                .on_objects
+                .iter()
+                .all(|qual| self.decide(qual).unwrap_or(true))
     }
 }
 
 impl FolderJudge for Conditions {
     fn judge(&self, path: &str) -> FolderVerdict {
-        self.object_columns.borrow_mut().enter_folder(path);
+        if self.object_columns.borrow_mut().enter_folder(path).is_err() {
+            return FolderVerdict::ListWhole;
+        }
         let is_about_folders = |qual: &&Qual| {
             !qual.varies()
                 && self.columns().all(|(attribute, column)| {

@@ -5,11 +5,14 @@ mod conditions;
 mod explain;
 pub mod plan;
 
-use std::rc::Rc;
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
 
-use self::conditions::Conditions;
+use bucket_engine::store::Account;
+
+pub use self::conditions::Conditions;
 use super::catalog::Table;
-use super::load::Feed;
+
 use super::read::{Purpose, Reader, require_readable};
 use crate::pg::callbacks::scan::{Explain, ForeignScan, ScanRequest};
 use crate::pg::exec::row::Row;
@@ -22,13 +25,54 @@ pub struct TableScan {
     conditions: Rc<Conditions>,
     has_started: bool,
     begun_in: Subtransaction,
+    used_columns: Vec<usize>,
+    /// Gives the rows in the reader's place, in a load.
+    supply: Option<Weak<RefCell<dyn Supply>>>,
+    serial: Option<u64>,
+}
+
+/// Rows of the scan's table, each with a serial number.
+pub trait Supply {
+    fn next(&mut self, row: &mut Row) -> Option<u64>;
+
+    fn restart(&mut self);
+}
+
+/// What a scan would read. The conditions are valid as long as it is.
+pub struct Intent {
+    pub account: Account,
+    pub used_columns: Vec<usize>,
+    pub conditions: Rc<Conditions>,
+}
+
+impl TableScan {
+    pub fn intent(&self) -> Intent {
+        let reader = self.reader.as_ref().expect("the scan is to be run");
+        Intent {
+            account: reader.decoder.objects.account.clone(),
+            used_columns: self.used_columns.clone(),
+            conditions: self.conditions.clone(),
+        }
+    }
+
+    /// Before its first row. After an error the scan may outlive its caller, which owns the supply.
+    pub fn supply_from(&mut self, supply: Weak<RefCell<dyn Supply>>) {
+        (self.reader, self.supply) = (None, Some(supply));
+    }
+
+    fn supply(&self) -> Rc<RefCell<dyn Supply>> {
+        self.supply
+            .as_ref()
+            .and_then(Weak::upgrade)
+            .expect("plain EXPLAIN reads no row")
+    }
 }
 
 impl ForeignScan for TableScan {
     fn begin(request: ScanRequest) -> Self {
         let table = Table::define(&request.relation);
         require_readable(&request.relation, &table.definition);
-        let mut reader = (!request.is_explain_only).then(|| {
+        let reader = (!request.is_explain_only).then(|| {
             let used = Some(&request.used_columns[..]);
             Reader::new(
                 &request.relation,
@@ -38,11 +82,11 @@ impl ForeignScan for TableScan {
                 Purpose::Query(request.query),
             )
         });
-        if let Some(reader) = &mut reader {
-            Feed::attach(request.relation.oid, &request.alias, reader);
-        }
         Self {
             reader,
+            used_columns: request.used_columns,
+            supply: None,
+            serial: None,
             conditions: Conditions::new(request.relation, table.definition, request.quals).into(),
             has_started: false,
             begun_in: current_subtransaction(),
@@ -52,14 +96,17 @@ impl ForeignScan for TableScan {
     fn needs_subtransactions(&self) -> bool {
         self.reader
             .as_ref()
-            .is_some_and(Reader::needs_subtransactions)
+            .is_some_and(|reader| reader.decoder.needs_subtransactions())
     }
 
     #[inline]
     fn next(&mut self, row: &mut Row) -> bool {
-        let reader = self.reader.as_mut().expect("plain EXPLAIN reads no row");
+        let Some(reader) = &mut self.reader else {
+            self.serial = self.supply().borrow_mut().next(row);
+            return self.serial.is_some();
+        };
         if !self.has_started {
-            self.conditions.steer(reader);
+            self.conditions.steer(&mut reader.decoder);
             self.has_started = true;
         }
         if reader.next(row) {
@@ -76,10 +123,16 @@ impl ForeignScan for TableScan {
         false
     }
 
+    #[inline]
+    fn serial(&self) -> Option<u64> {
+        self.serial
+    }
+
     fn restart(&mut self) {
         self.has_started = false;
-        if let Some(reader) = &mut self.reader {
-            reader.restart();
+        match &mut self.reader {
+            Some(reader) => reader.restart(),
+            None => self.supply().borrow_mut().restart(),
         }
     }
 

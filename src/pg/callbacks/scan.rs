@@ -49,8 +49,7 @@ impl QueryId {
 pub struct ScanRequest {
     pub query: QueryId,
     pub relation: Relation,
-    /// What the query calls the table.
-    pub alias: String,
+
     /// Whose user mapping applies: the owner of a view, or else the current user.
     pub user: Oid,
     /// The places of the columns that the query uses.
@@ -69,6 +68,9 @@ pub trait ForeignScan {
 
     /// Fills every place of the row, with values that last until the next call; false at the end.
     fn next(&mut self, row: &mut Row) -> bool;
+
+    /// A number for the row that was last filled, which its `ctid` then carries.
+    fn serial(&self) -> Option<u64>;
 
     fn restart(&mut self);
 
@@ -100,10 +102,10 @@ unsafe extern "C-unwind" fn begin<S: ForeignScan>(
                 (*node).ss.ps.state,
             );
             scan_slot::install(node);
-            let entry = pg_sys::exec_rt_fetch((*plan).scan.scanrelid, estate);
+
             let scan = S::begin(ScanRequest {
                 query: QueryId::of(&(*node).ss.ps),
-                alias: text::from_c((*(*entry).eref).aliasname),
+
                 relation: Relation::describe((*node).ss.ss_currentRelation),
                 user: compat::scan_user(node),
                 used_columns: list::integers((*plan).fdw_private)
@@ -122,7 +124,7 @@ unsafe extern "C-unwind" fn begin<S: ForeignScan>(
 
 /// # Safety
 /// `begin` must have run for `node`, with the same `S`.
-unsafe fn state<'a, S>(node: *mut pg_sys::ForeignScanState) -> &'a mut S {
+pub(in crate::pg) unsafe fn state<'a, S>(node: *mut pg_sys::ForeignScanState) -> &'a mut S {
     // SAFETY: the executor calls one callback of a node at a time.
     unsafe { &mut *(*node).fdw_state.cast() }
 }
@@ -134,8 +136,20 @@ unsafe extern "C-unwind" fn iterate<S: ForeignScan>(
     unsafe {
         let slot = (*node).ss.ss_ScanTupleSlot;
         boundary(|| row::refill(slot, |row| state::<S>(node).next(row)));
+        if let Some(serial) = state::<S>(node).serial() {
+            pgrx::itemptr::item_pointer_set_all(
+                &mut (*slot).tts_tid,
+                (serial >> 16) as u32,
+                serial as u16,
+            );
+        }
         slot
     }
+}
+
+pub(in crate::pg) fn serial_of(ctid: pg_sys::ItemPointerData) -> u64 {
+    let (high, low) = pgrx::itemptr::item_pointer_get_both(ctid);
+    u64::from(high) << 16 | u64::from(low)
 }
 
 unsafe extern "C-unwind" fn restart<S: ForeignScan>(node: *mut pg_sys::ForeignScanState) {

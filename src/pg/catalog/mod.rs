@@ -7,5 +7,5 @@ pub mod privileges;
 pub mod relation;
 pub mod roles;
 pub mod server_ddl;
-pub(super) mod types;
+pub mod types;
 pub(super) mod unnamed;

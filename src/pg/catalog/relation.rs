@@ -29,6 +29,7 @@ pub enum Kind {
     Table,
     Partitioned,
     Foreign,
+    View,
     Other,
 }
 
@@ -38,6 +39,7 @@ pub struct Attribute {
     pub index: usize,
     pub type_oid: Oid,
     pub typmod: i32,
+    pub collation: Oid,
     /// Generated when it is read, so that a row has no value for it.
     pub is_virtual: bool,
     /// Without its options applied.
@@ -69,6 +71,7 @@ impl Relation {
                 pg_sys::RELKIND_RELATION => Kind::Table,
                 pg_sys::RELKIND_PARTITIONED_TABLE => Kind::Partitioned,
                 pg_sys::RELKIND_FOREIGN_TABLE => Kind::Foreign,
+                pg_sys::RELKIND_VIEW => Kind::View,
                 _ => Kind::Other,
             };
             let all = compat::attributes((*open).rd_att).to_vec();
@@ -89,6 +92,10 @@ impl Relation {
                 },
             }
         }
+    }
+
+    pub fn is_table(&self) -> bool {
+        matches!(self.kind, Kind::Table | Kind::Partitioned)
     }
 
     /// Quoted, for SQL.
@@ -132,6 +139,7 @@ impl Attribute {
             index: attribute.attnum as usize - 1,
             type_oid,
             typmod,
+            collation: attribute.attcollation,
             is_virtual: attribute.attgenerated as u8 == b'v',
             column,
             options,

@@ -22,6 +22,14 @@ pub fn base_type(type_oid: Oid, mut typmod: i32) -> (Oid, i32) {
     (base, typmod)
 }
 
+/// Whether it holds a string as it is given, or refuses it.
+pub fn is_text(type_oid: Oid) -> bool {
+    matches!(
+        base_type(type_oid, -1).0,
+        pg_sys::TEXTOID | pg_sys::VARCHAROID
+    )
+}
+
 pub fn column_type(type_oid: Oid, typmod: i32) -> ColumnType {
     let (type_oid, typmod) = base_type(type_oid, typmod);
     let size = (typmod >= HEADER_BYTES).then(|| (typmod - HEADER_BYTES) as u32);
@@ -103,4 +111,31 @@ fn array_delimiter(element: Oid) -> u8 {
         );
     }
     delimiter as u8
+}
+
+/// SQL for an operator between two expressions of these types, whatever the search path.
+pub fn operation(left: (&str, Oid), operator: Oid, right: (&str, Oid)) -> String {
+    let (left_sql, right_sql) = (text::to_c(left.0), text::to_c(right.0));
+    // SAFETY: it appends to the buffer, which then holds a C string.
+    unsafe {
+        let sql = pg_sys::makeStringInfo();
+        pg_sys::generate_operator_clause(
+            sql,
+            left_sql.as_ptr(),
+            left.1,
+            operator,
+            right_sql.as_ptr(),
+            right.1,
+        );
+        text::from_c((*sql).data)
+    }
+}
+
+/// The type's own `=` and `<`, if it has an order.
+pub fn comparisons(type_oid: Oid) -> Option<(Oid, Oid)> {
+    let wanted = pg_sys::TYPECACHE_EQ_OPR | pg_sys::TYPECACHE_LT_OPR;
+    // SAFETY: a catalog lookup by value; the type cache's entries are never freed.
+    let entry = unsafe { &*pg_sys::lookup_type_cache(base_type(type_oid, -1).0, wanted as i32) };
+    (entry.eq_opr != Oid::INVALID && entry.lt_opr != Oid::INVALID)
+        .then_some((entry.eq_opr, entry.lt_opr))
 }

@@ -25,6 +25,7 @@ impl Relation {
                 index,
                 type_oid,
                 typmod,
+                collation: Oid::INVALID,
                 is_virtual: false,
                 column: Column::new(
                     name,

@@ -1,5 +1,6 @@
 //! Reads expression trees: the columns that they use, and the simple shapes of a condition.
 
+use std::ffi::c_void;
 use std::ptr;
 
 use bucket_engine::definition::ColumnType;
@@ -10,6 +11,7 @@ use super::list;
 use crate::pg::catalog::relation::Attribute;
 use crate::pg::catalog::types;
 use crate::pg::compat;
+use crate::pg::runtime::error::boundary;
 
 /// `column operator operand`, where the operand uses no column.
 #[derive(Clone, Copy)]
@@ -158,4 +160,65 @@ pub unsafe fn columns_of(node: *mut pg_sys::Node, table: pg_sys::Index) -> Optio
     std::iter::successors(after(&-1), after)
         .map(|member| usize::try_from(member + pg_sys::FirstLowInvalidHeapAttributeNumber - 1).ok())
         .collect()
+}
+
+type Visit<'a> = &'a mut dyn FnMut(*mut pg_sys::Node) -> bool;
+
+/// Whether `visit` is true of any node, in subqueries and their range tables too.
+///
+/// # Safety
+/// `node` must be null, a query, an expression or a list of them.
+pub unsafe fn any_node(node: *mut pg_sys::Node, mut visit: Visit) -> bool {
+    unsafe extern "C-unwind" fn walk(node: *mut pg_sys::Node, visit: *mut c_void) -> bool {
+        // SAFETY: the argument is the one below, and a node is read as the type that its tag names.
+        unsafe { boundary(|| step(node, visit)) }
+    }
+    unsafe fn step(node: *mut pg_sys::Node, visit: *mut c_void) -> bool {
+        let entries_too = pg_sys::QTW_EXAMINE_RTES_BEFORE as i32;
+        // SAFETY: as above.
+        !node.is_null()
+            && unsafe {
+                (*visit.cast::<Visit>())(node)
+                    || match (*node).type_ {
+                        NodeTag::T_Query => {
+                            pg_sys::query_tree_walker(node.cast(), Some(walk), visit, entries_too)
+                        }
+                        NodeTag::T_RangeTblEntry => false,
+                        _ => pg_sys::expression_tree_walker(node, Some(walk), visit),
+                    }
+            }
+    }
+    // SAFETY: passed on to the caller.
+    unsafe { step(node, (&raw mut visit).cast()) }
+}
+
+/// Whether it calls a volatile function in SQL or a procedural language. Such a one may write, and
+/// sees the rows that its statement has stored so far.
+///
+/// # Safety
+/// As for [`any_node`].
+pub unsafe fn may_see_rows(node: *mut pg_sys::Node) -> bool {
+    unsafe extern "C-unwind" fn is_such(function: Oid, _: *mut c_void) -> bool {
+        // SAFETY: a function's catalog row is read while it is held.
+        unsafe {
+            boundary(|| {
+                let row = pg_sys::SearchSysCache1(
+                    pg_sys::SysCacheIdentifier::PROCOID as i32,
+                    function.into(),
+                );
+                let function = &*pg_sys::GETSTRUCT(row).cast::<pg_sys::FormData_pg_proc>();
+                let (volatility, language) =
+                    (function.provolatile as u8, function.prolang.to_u32());
+                pg_sys::ReleaseSysCache(row);
+                const INTERNAL_OR_C: [u32; 2] = [12, 13];
+                volatility == pg_sys::PROVOLATILE_VOLATILE && !INTERNAL_OR_C.contains(&language)
+            })
+        }
+    }
+    // SAFETY: passed on to the caller.
+    unsafe {
+        any_node(node, &mut |node| {
+            pg_sys::check_functions_in_node(node, Some(is_such), ptr::null_mut())
+        })
+    }
 }

@@ -14,6 +14,7 @@ use crate::pg::compat;
 use crate::pg::runtime::datum::{self, Typed};
 use crate::pg::runtime::error::{OrRaise, try_guard};
 use crate::pg::runtime::memory::MemoryContext;
+use crate::pg::runtime::violation::without_context;
 use crate::pg::runtime::{clock, transaction};
 
 unsafe extern "C-unwind" {
@@ -134,21 +135,11 @@ pub(in crate::pg) fn isolated<T>(
     in_subtransaction: bool,
     call: impl FnOnce() -> Result<T, Error>,
 ) -> Result<T, Error> {
-    struct Restore(*mut pg_sys::ErrorContextCallback);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            // SAFETY: the callers' frames outlive this one.
-            unsafe { pg_sys::error_context_stack = self.0 };
-        }
-    }
-    // SAFETY: only the backend's thread uses the variable.
-    let _restore =
-        Restore(unsafe { (&raw mut pg_sys::error_context_stack).replace(ptr::null_mut()) });
-    if !in_subtransaction {
-        return call();
-    }
-    transaction::attempt(|| call().or_raise())
-        .map_err(|failure| failure.to_error().unwrap_or_else(|| failure.resume()))
+    without_context(|| match in_subtransaction {
+        false => call(),
+        true => transaction::attempt(|| call().or_raise())
+            .map_err(|failure| failure.to_error().unwrap_or_else(|| failure.resume())),
+    })
 }
 
 /// Whether the type's input function holds no lock, pin or other resource when it refuses a value.

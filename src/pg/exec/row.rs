@@ -10,6 +10,10 @@ pub struct Row<'a> {
 
 impl Row<'_> {
     #[inline]
+    pub fn get(&self, index: usize) -> Option<Datum> {
+        (!self.nulls[index]).then_some(self.values[index])
+    }
+    #[inline]
     pub fn set(&mut self, index: usize, value: Option<Datum>) {
         self.values[index] = value.unwrap_or(Datum::from(0));
         self.nulls[index] = value.is_none();
@@ -64,6 +68,13 @@ impl RowBuffer {
             values: vec![Datum::from(0); width],
             nulls: vec![true; width],
         }
+    }
+
+    /// With the first `count` values of another row.
+    pub fn starting_with(&mut self, other: &Row, count: usize) -> Row<'_> {
+        self.values[..count].copy_from_slice(&other.values[..count]);
+        self.nulls[..count].copy_from_slice(&other.nulls[..count]);
+        self.row()
     }
 
     pub fn row(&mut self) -> Row<'_> {

@@ -1,5 +1,25 @@
-//! Storing rows in local tables.
+//! Writes rows into tables.
+//!
+//! PostgreSQL analyses, rewrites, plans and starts an `INSERT` or `UPDATE` as any other, so views,
+//! defaults, policies and privileges are its own. A [`Writer`] takes the place of running it:
+//!
+//! ```text
+//! row ─► defaults ─► partition ─► constraints ─► window ─► keys ─► heap ─► indexes ─► AFTER triggers
+//!        └───────────── insert.rs ────────────┘  └──────────────── window.rs ────────────────────┘
+//! ```
 
-pub(super) mod bulk;
-pub mod insert;
-pub(super) mod tuple;
+mod after;
+mod index;
+mod insert;
+mod leaf;
+mod parents;
+pub mod statement;
+pub mod tuple;
+mod unguarded;
+mod unique;
+mod update;
+mod window;
+mod writer;
+
+pub use update::{Assignment, Command, Stored, Updated};
+pub use writer::{Blame, Manner, Witness, Writer};

@@ -1,6 +1,4 @@
 //! Forms heap tuples: the bytes of `heap_form_tuple`, in one pass.
-//!
-//! Like its callers, [`super::bulk`] and [`crate::pg::callbacks::scan_slot`], it calls PostgreSQL unguarded.
 
 use std::cell::Cell;
 use std::mem::offset_of;
@@ -9,10 +7,15 @@ use std::ptr;
 use pgrx::pg_sys::{self, Datum, HeapTuple, HeapTupleData, HeapTupleHeaderData, TupleTableSlot};
 
 use crate::pg::compat;
+use crate::pg::exec::plan::{Field, descriptor};
+use crate::pg::exec::row::Row;
+use crate::pg::runtime::error::guard;
+use crate::pg::runtime::memory::MemoryContext;
 
-/// Tuples are laid end to end in pieces of this size, the largest that a memory context serves
-/// without `malloc`. One that does not fit is left to PostgreSQL.
+/// The largest that a memory context serves without `malloc`.
 const SPACE_BYTES: usize = 8 << 10;
+/// [`Tuples`] are laid end to end in pieces of this size. One that does not fit is left to PostgreSQL.
+const PIECE_BYTES: usize = 64 << 10;
 /// Holds a handle, and a header with the bitmap of 1,600 columns.
 const LEAST_ROOM: usize = 256;
 const MAX_ALIGN: usize = pg_sys::MAXIMUM_ALIGNOF as usize;
@@ -31,7 +34,12 @@ const NOWHERE: pg_sys::ItemPointerData = pg_sys::ItemPointerData {
 };
 
 unsafe extern "C-unwind" {
-    fn MemoryContextAllocZero(context: pg_sys::MemoryContext, size: usize) -> *mut u8;
+    fn heap_deform_tuple(
+        tuple: HeapTuple,
+        descriptor: pg_sys::TupleDesc,
+        values: *mut Datum,
+        nulls: *mut bool,
+    );
     fn palloc0(size: usize) -> *mut u8;
     fn pfree(start: *mut u8);
     fn heap_form_tuple(
@@ -66,9 +74,7 @@ pub struct Former {
     /// `None` if a column or the platform is of a kind that only PostgreSQL forms.
     columns: Option<Vec<Column>>,
     required: Vec<usize>,
-    /// The zeroed space that is left.
-    next: Cell<*mut u8>,
-    room: Cell<usize>,
+
     /// For the next tuple that is allocated by itself, going by the last.
     guessed_room: Cell<usize>,
 }
@@ -115,8 +121,7 @@ impl Former {
             required: (0..attributes.len())
                 .filter(|&index| attributes[index].attnotnull)
                 .collect(),
-            next: Cell::new(ptr::null_mut()),
-            room: Cell::new(0),
+
             guessed_room: Cell::new(LEAST_ROOM),
         }
     }
@@ -131,54 +136,10 @@ impl Former {
         (self.required.iter()).any(|&index| unsafe { *(*row).tts_isnull.add(index) })
     }
 
-    /// Call it when the context that [`Self::form`] was given is reset.
-    pub fn forget_space(&self) {
-        self.room.set(0);
-    }
-
-    /// The tuple lives in `memory`, and must not be freed by itself.
-    ///
-    /// # Safety
-    /// The slot must hold all the descriptor's columns. Call it under a guard.
-    #[inline]
-    pub unsafe fn form(
-        &self,
-        row: *mut TupleTableSlot,
-        memory: pg_sys::MemoryContext,
-    ) -> HeapTuple {
-        // SAFETY: `fill` is given zeroed, aligned space of the size that it is told.
-        unsafe {
-            let (values, nulls) = ((*row).tts_values, (*row).tts_isnull);
-            if self.room.get() < SPACE_BYTES / 16 {
-                self.next.set(MemoryContextAllocZero(memory, SPACE_BYTES));
-                self.room.set(SPACE_BYTES);
-            }
-            let (start, room) = (self.next.get(), self.room.get());
-            match self
-                .columns
-                .as_ref()
-                .map(|columns| fill(columns, values, nulls, start, room))
-            {
-                Some(Ok(used)) => {
-                    self.next.set(start.add(used));
-                    self.room.set(room - used);
-                    return start.cast();
-                }
-                Some(Err(spoiled)) => start.write_bytes(0, spoiled.min(room)),
-                None => {}
-            }
-            let caller_memory = pg_sys::CurrentMemoryContext;
-            pg_sys::CurrentMemoryContext = memory;
-            let tuple = heap_form_tuple(self.descriptor, values, nulls);
-            pg_sys::CurrentMemoryContext = caller_memory;
-            tuple
-        }
-    }
-
     /// A tuple that is an allocation of its own in the current context.
     ///
     /// # Safety
-    /// As for [`Self::form`].
+    /// The slot must hold all the descriptor's columns. It calls PostgreSQL unguarded.
     #[inline]
     pub unsafe fn form_alone(&self, row: *mut TupleTableSlot) -> HeapTuple {
         // SAFETY: passed on to the caller.
@@ -218,6 +179,133 @@ impl Former {
                 datum_typeid: (*self.descriptor).tdtypeid,
             };
             Some(tuple)
+        }
+    }
+}
+
+/// Tuples that go all at once.
+#[derive(Default)]
+pub struct Tuples {
+    pieces: Vec<Box<[u64]>>,
+    /// How many of them are in use.
+    used: usize,
+    /// The zeroed space that is left in the last of those.
+    room: usize,
+    others: Option<MemoryContext>,
+}
+
+impl Tuples {
+    /// # Safety
+    /// The arrays must hold a value for each of the former's columns.
+    #[inline]
+    pub(super) unsafe fn form(
+        &mut self,
+        former: &Former,
+        values: *mut Datum,
+        nulls: *mut bool,
+    ) -> HeapTuple {
+        if self.room < PIECE_BYTES / 32 {
+            self.add_piece();
+        }
+        // SAFETY: `fill` is given zeroed, aligned space of the size that it is told.
+        unsafe {
+            let start = self.pieces[self.used - 1]
+                .as_mut_ptr()
+                .cast::<u8>()
+                .add(PIECE_BYTES - self.room);
+            match (former.columns.as_ref())
+                .map(|columns| fill(columns, values, nulls, start, self.room))
+            {
+                Some(Ok(used)) => {
+                    self.room -= used;
+                    return start.cast();
+                }
+                Some(Err(spoiled)) => start.write_bytes(0, spoiled.min(self.room)),
+                None => {}
+            }
+            let others = self.others.get_or_insert_with(MemoryContext::new);
+            others.run(|| guard(|| heap_form_tuple(former.descriptor, values, nulls)))
+        }
+    }
+
+    pub(super) fn clear(&mut self) {
+        // A few small tuples should not cost the zeroing of a whole piece.
+        if self.used > 1 || self.room < PIECE_BYTES / 2 {
+            (self.used, self.room) = (0, 0);
+        }
+        self.others.iter_mut().for_each(MemoryContext::reset);
+    }
+
+    #[cold]
+    fn add_piece(&mut self) {
+        match self.pieces.get_mut(self.used) {
+            Some(piece) => piece.fill(0),
+            None => self
+                .pieces
+                .push(vec![0; PIECE_BYTES / size_of::<u64>()].into()),
+        }
+        (self.used, self.room) = (self.used + 1, PIECE_BYTES);
+    }
+}
+
+/// Turns rows into bytes and back, within one statement. It lives in the current memory context.
+pub struct Packer {
+    former: Former,
+    tuples: Tuples,
+    /// The last tuple that was unpacked, aligned.
+    unpacked: Vec<u64>,
+}
+
+impl Packer {
+    pub fn new(fields: &[Field]) -> Self {
+        Self {
+            // SAFETY: the descriptor lasts as long as the context.
+            former: unsafe { Former::new(descriptor(fields)) },
+            tuples: Tuples::default(),
+            unpacked: Vec::new(),
+        }
+    }
+
+    /// The row starts with a value of each field's type.
+    #[inline]
+    pub fn pack(&mut self, row: &Row) -> &[u8] {
+        self.tuples.clear();
+        // SAFETY: the values are only read.
+        unsafe {
+            assert!(row.values.len() >= (*self.former.descriptor).natts as usize);
+            let tuple = &*self.tuples.form(
+                &self.former,
+                row.values.as_ptr().cast_mut(),
+                row.nulls.as_ptr().cast_mut(),
+            );
+            std::slice::from_raw_parts(tuple.t_data.cast(), tuple.t_len as usize)
+        }
+    }
+
+    /// For bytes that [`Self::pack`] has given. The values last until the next call.
+    #[inline]
+    pub fn unpack(&mut self, packed: &[u8], row: &mut Row) {
+        self.unpacked
+            .resize(packed.len().div_ceil(size_of::<u64>()), 0);
+        // SAFETY: the bytes are a whole tuple, whose deforming cannot fail.
+        unsafe {
+            assert!(row.values.len() >= (*self.former.descriptor).natts as usize);
+            ptr::copy_nonoverlapping(
+                packed.as_ptr(),
+                self.unpacked.as_mut_ptr().cast(),
+                packed.len(),
+            );
+            let mut tuple = HeapTupleData {
+                t_len: packed.len() as u32,
+                t_data: self.unpacked.as_mut_ptr().cast(),
+                ..Default::default()
+            };
+            heap_deform_tuple(
+                &raw mut tuple,
+                self.former.descriptor,
+                row.values.as_mut_ptr(),
+                row.nulls.as_mut_ptr(),
+            );
         }
     }
 }

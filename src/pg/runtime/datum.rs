@@ -255,6 +255,33 @@ impl FromSql for Vec<u8> {
     }
 }
 
+/// A `text[]`, which must hold no NULL.
+impl FromSql for Vec<String> {
+    fn from_sql(value: Typed<'_>) -> Option<Self> {
+        let (mut values, mut count) = (std::ptr::null_mut(), 0);
+        // SAFETY: the datum is a text[], and with no place for NULLs it refuses them.
+        (value.type_oid == pg_sys::TEXTARRAYOID).then(|| unsafe {
+            let (array, int) = (
+                pg_sys::pg_detoast_datum(value.datum.cast_mut_ptr()).cast(),
+                pg_sys::TYPALIGN_INT as _,
+            );
+            pg_sys::deconstruct_array(
+                array,
+                pg_sys::TEXTOID,
+                -1,
+                false,
+                int,
+                &raw mut values,
+                std::ptr::null_mut(),
+                &raw mut count,
+            );
+            (0..count as usize)
+                .map(|place| read(Typed::new(pg_sys::TEXTOID, *values.add(place))))
+                .collect()
+        })
+    }
+}
+
 /// A `text[]` of `name=value`, as the catalogs and the validator hold options.
 impl FromSql for crate::pg::catalog::foreign::Options {
     fn from_sql(value: Typed<'_>) -> Option<Self> {

@@ -72,6 +72,8 @@ fn send(level: u32, report: &Error) {
 pub struct Thrown {
     data: *mut pg_sys::ErrorData,
     memory: MemoryContext,
+    /// It has yet to get the context of whatever has called us.
+    lacks_callers: bool,
 }
 
 // SAFETY: it is `Send` only to be a panic's payload, which stays on its thread.
@@ -131,7 +133,11 @@ pub(in crate::pg) unsafe fn try_guard<T>(call: impl FnOnce() -> T) -> Result<T, 
             let memory = MemoryContext::new();
             let data = memory.run(|| CopyErrorData());
             FlushErrorState();
-            Thrown { data, memory }
+            Thrown {
+                data,
+                memory,
+                lacks_callers: false,
+            }
         })
     }
 }
@@ -149,14 +155,69 @@ pub(in crate::pg) unsafe fn guard<T>(call: impl FnOnce() -> T) -> T {
 /// Whatever unwound out of a closure: an error of ours, one of PostgreSQL's, or a panic.
 pub struct Failure(Box<dyn Any + Send>);
 
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self(Box::new(error))
+    }
+}
+
+impl From<Thrown> for Failure {
+    fn from(thrown: Thrown) -> Self {
+        Self(Box::new(thrown))
+    }
+}
+
 impl Failure {
     /// PostgreSQL may be in any state afterwards: [`Self::resume`], or roll back a subtransaction.
-    pub(in crate::pg) fn catch<T>(body: impl FnOnce() -> T) -> Result<T, Self> {
+    pub fn catch<T>(body: impl FnOnce() -> T) -> Result<T, Self> {
         panic::catch_unwind(AssertUnwindSafe(body)).map_err(Self)
     }
 
     pub fn resume(self) -> ! {
         panic::resume_unwind(self.0)
+    }
+
+    /// For a failure from `without_context`: adds `place` to its context, and the callers' lines.
+    /// Unlike [`rewriting`], it keeps the names of the table and the constraint.
+    pub fn resume_at(mut self, place: Option<&str>) -> ! {
+        let Some(mut error) = self.to_error() else {
+            self.resume()
+        };
+        let lines = error.context.iter().map(String::as_str).chain(place);
+        error.context = lines
+            .map(str::to_owned)
+            .reduce(|inner, outer| format!("{inner}\n{outer}"));
+        let Some(thrown) = self.0.downcast_mut::<Thrown>() else {
+            raise(error)
+        };
+        let context = thrown
+            .memory
+            .run(|| error_data(pg_sys::PGERROR, &error).context);
+        // SAFETY: the record and the text live in the same memory. A position would be in our own SQL.
+        unsafe { ((*thrown.data).context, (*thrown.data).cursorpos) = (context, 0) };
+        thrown.lacks_callers = true;
+        self.resume()
+    }
+
+    /// The column that PostgreSQL has named in it.
+    pub fn column(&self) -> Option<String> {
+        // SAFETY: the record is whole, and the name null or a C string.
+        unsafe {
+            Some(text::from_c(
+                (*self.0.downcast_ref::<Thrown>()?.data)
+                    .column_name
+                    .as_ref()?,
+            ))
+        }
+    }
+
+    pub fn drop_detail(&mut self) {
+        if let Some(thrown) = self.0.downcast_mut::<Thrown>() {
+            // SAFETY: the record is ours.
+            unsafe { (*thrown.data).detail = ptr::null_mut() };
+        } else if let Some(error) = self.0.downcast_mut::<Error>() {
+            error.detail = None;
+        }
     }
 
     /// `None` for a panic.
@@ -201,8 +262,15 @@ unsafe fn throw(failure: Failure) -> ! {
     // SAFETY: every Rust value is gone before a call that jumps.
     unsafe {
         if failure.0.is::<Thrown>() {
-            let Thrown { data, memory } = *failure.0.downcast().unwrap_unchecked();
+            let Thrown {
+                data,
+                memory,
+                lacks_callers,
+            } = *failure.0.downcast().unwrap_unchecked();
             memory.give_to(pg_sys::ErrorContext);
+            if lacks_callers {
+                ThrowErrorData(data);
+            }
             ReThrowError(data);
         }
         let mut data = pg_sys::panic::pgrx_extern_c_guard(|| match failure.to_error() {

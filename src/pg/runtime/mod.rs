@@ -12,4 +12,5 @@ pub mod progress;
 pub mod settings;
 pub mod text;
 pub mod transaction;
+pub mod violation;
 pub mod wait;

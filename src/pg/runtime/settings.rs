@@ -117,3 +117,19 @@ pub fn is_restoring() -> bool {
     // SAFETY: only the backend's thread uses the variable.
     unsafe { !pg_sys::check_function_bodies }
 }
+
+/// Runs `body` with a `work_mem` of at least this.
+pub fn with_work_memory<T>(bytes: usize, body: impl FnOnce() -> T) -> T {
+    struct Restore(i32);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            // SAFETY: only the backend's thread uses the variable.
+            unsafe { pg_sys::work_mem = self.0 };
+        }
+    }
+    // SAFETY: only the backend's thread uses the variable.
+    let _restore = Restore(unsafe {
+        (&raw mut pg_sys::work_mem).replace(pg_sys::work_mem.max((bytes >> 10) as i32))
+    });
+    body()
+}

@@ -17,6 +17,12 @@ pub fn is_read_only() -> bool {
     unsafe { pg_sys::XactReadOnly }
 }
 
+/// Whether it is `REPEATABLE READ` or `SERIALIZABLE`.
+pub fn keeps_snapshot() -> bool {
+    // SAFETY: only the backend's thread uses the variable.
+    unsafe { pg_sys::XactIsoLevel >= pg_sys::XACT_REPEATABLE_READ as i32 }
+}
+
 /// Runs `body` under an active snapshot: a cursor that `COMMIT` closes has none.
 pub(in crate::pg) fn with_snapshot<T>(body: impl FnOnce() -> T) -> T {
     // SAFETY: the push and the pop pair up; after an error the abort pops.

@@ -5,7 +5,7 @@ mod write;
 
 use std::future::ready;
 
-use super::{Describer, Descriptor, Export};
+use super::{Describer, Descriptor, Export, KeptAs};
 use crate::definition::{ColumnType, Container, Declares, Format, TableDefinition};
 use crate::files::Files;
 use crate::{Error, Result, SqlState};
@@ -26,6 +26,7 @@ pub static BINARY: Descriptor = Descriptor {
     files: Files::of,
     access: read::access,
     open: read::open,
+    kept_as: KeptAs::Nothing,
     export: Some(Export {
         writer: write::writer,
         suffix: |_| "binary",

@@ -19,6 +19,8 @@ const MAX_WRAPPED_BYTES: usize = 64 << 10;
 struct Candidate<'a> {
     dialect: &'a Dialect,
     names: Vec<String>,
+    /// As they are written.
+    fields: Vec<Vec<u8>>,
     /// For each column that is in the file.
     bindings: Vec<Binding>,
     missing: Vec<&'a str>,
@@ -148,12 +150,17 @@ fn try_line<'a>(
             Err(_) if !near.at_end && near.bytes.len() < reach => return None,
             Err(_) => Vec::new(),
         };
+        let fields = index.records.iter().flat_map(|record| {
+            let place = |field| record.field(field, &index.ends, dialect.delimiter.len());
+            (0..record.fields as usize).map(move |field| near.bytes[place(field)].to_vec())
+        });
         let bindings = plan.matcher.bind(names.iter().map(String::as_str));
         let missing = (plan.file_names().zip(&bindings))
             .filter_map(|(name, binding)| (*binding == Binding::Missing).then_some(name));
         candidates.push(Candidate {
             dialect,
             names,
+            fields: fields.collect(),
             missing: missing.collect(),
             bindings,
             is_valid_text: layout.decoding.is_valid(line),
@@ -167,6 +174,7 @@ fn try_line<'a>(
 fn bind(plan: &ReadPlan, header: &Candidate<'_>, layout: &mut Layout) -> Result<()> {
     layout.dialect = header.dialect.clone();
     layout.fields = header.names.len();
+    layout.header.clone_from(&header.fields);
     layout.skips_empty_lines = layout.fields > 1;
     layout.bindings.clear();
     let mut is_bound = vec![false; header.names.len()];

@@ -23,6 +23,8 @@ pub struct Layout {
     /// Those among them that must hold nothing, as they have no name.
     pub blank_fields: Vec<usize>,
     pub skips_empty_lines: bool,
+    /// The fields of a header that binds by name, as they are written.
+    pub header: Vec<Vec<u8>>,
 }
 
 impl Layout {
@@ -45,9 +47,17 @@ impl Layout {
             odd_starts,
             fields: bindings.len(),
             blank_fields: Vec::new(),
+            header: Vec::new(),
             skips_empty_lines: bindings.len() != 1,
             bindings,
         })
+    }
+
+    /// With an empty name for each field that the rows have beyond it.
+    pub fn fitted_header(&self) -> Vec<u8> {
+        let mut names = self.header.clone();
+        names.resize(self.fields, Vec::new());
+        names.join(&self.dialect.delimiter[..])
     }
 
     /// The header, or else the rows, may end in a separator, so most of `rows` decide how many
@@ -56,12 +66,16 @@ impl Layout {
     pub fn fit_trailing_separators(
         &mut self,
         names: &[String],
+        is_fitted: bool,
         rows: &[&Record],
         text: &[u8],
         index: &Index,
     ) {
         let last_named = names.iter().rposition(|name| !name.is_empty());
         let named = last_named.map_or(0, |last| last + 1);
+        if is_fitted {
+            return self.blank_fields.extend(named..names.len());
+        }
         let widths: Vec<usize> = (rows.iter())
             .filter(|row| self.is_blank_from(names.len(), text, index, row))
             .map(|row| row.fields as usize)

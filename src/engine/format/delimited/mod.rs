@@ -28,7 +28,7 @@ pub use simd::Vectors;
 pub use write::DelimitedRow;
 
 use super::text::TextInput;
-use super::{Describer, Descriptor, Export};
+use super::{Describer, Descriptor, Export, KeptAs};
 use crate::definition::{Container, Declares, Format, TableDefinition, TextOptions};
 use crate::files::Files;
 use crate::store::source::Access;
@@ -60,6 +60,7 @@ pub static TEXT: Descriptor = Descriptor {
     files: Files::of,
     access: |_| Access::Sequential,
     open: |plan, source| read::open(plan, TextInput::open(plan, source)?),
+    kept_as: KeptAs::Itself,
     export: Some(Export {
         writer: write::writer,
         suffix: text_suffix,
@@ -97,6 +98,7 @@ pub static CSV: Descriptor = Descriptor {
     files: Files::of,
     access: |_| Access::Sequential,
     open: |plan, source| read::open(plan, TextInput::open(plan, source)?),
+    kept_as: KeptAs::Itself,
     export: Some(Export {
         writer: write::writer,
         suffix: |_| "csv",

@@ -103,7 +103,13 @@ impl Reader {
         let (options, layout) = (&self.plan.table.text, Arc::make_mut(&mut self.layout));
         layout.skips_empty_lines |= options.ignore_extra_data && first.fields > 1;
         if options.header == Header::ByName {
-            layout.fit_trailing_separators(names, &rows, text, index);
+            layout.fit_trailing_separators(names, options.is_header_fitted, &rows, text, index);
+            let header = self
+                .plan
+                .charsets
+                .display(&layout.fitted_header())
+                .to_string();
+            self.ahead = vec![Yield::Check(Check::Layout(header))].into_iter();
         }
         self.header = None;
     }

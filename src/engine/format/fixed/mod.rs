@@ -4,7 +4,7 @@ mod describe;
 mod read;
 mod write;
 
-use super::{Describer, Descriptor, Export};
+use super::{Describer, Descriptor, Export, KeptAs};
 use crate::definition::{Container, Declares, Format, Header, TableDefinition};
 use crate::files::Files;
 use crate::store::source::Access;
@@ -35,6 +35,7 @@ pub static FIXED: Descriptor = Descriptor {
     files: Files::of,
     access: |_| Access::Sequential,
     open: read::open,
+    kept_as: KeptAs::Itself,
     export: Some(Export {
         writer: write::writer,
         suffix: |_| "fixed",

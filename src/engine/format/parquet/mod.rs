@@ -15,7 +15,7 @@ mod write;
 
 use super::columnar::{self, Survey};
 use super::content::has_control_bytes;
-use super::{Describer, Descriptor, Export, Magic};
+use super::{Describer, Descriptor, Export, KeptAs, Magic};
 use crate::Result;
 use crate::definition::{Container, Declares, Format};
 use crate::files::Files;
@@ -46,6 +46,7 @@ pub static PARQUET: Descriptor = Descriptor {
     files: Files::of,
     access: |_| Access::Tail,
     open: |plan, source| columnar::open(plan, source, file::open),
+    kept_as: KeptAs::Other(&super::json::JSON),
     export: Some(Export {
         writer: write::writer,
         suffix: |_| "parquet",

@@ -15,7 +15,7 @@ mod wire;
 mod write;
 
 use super::delimited::{DELIMITER_OPTIONS, text_defaults};
-use super::{Describer, Descriptor, Export, Magic};
+use super::{Describer, Descriptor, Export, KeptAs, Magic};
 use crate::definition::{Container, Declares, FileEncoding, Format, TableDefinition};
 use crate::files::Files;
 use crate::store::source::Access;
@@ -58,6 +58,7 @@ pub static SEQUENCE_FILE: Descriptor = Descriptor {
     files: Files::of,
     access: |_| Access::Sequential,
     open: read::open,
+    kept_as: KeptAs::Other(&super::delimited::TEXT),
     export: Some(Export {
         writer: write::writer,
         suffix: |_| "sequencefile",

@@ -8,14 +8,17 @@ mod contents;
 pub mod follow;
 mod link;
 mod lookup;
+mod record;
+mod rejected;
 mod seal;
 mod table;
 pub mod upgrade;
 
 use bucket_engine::{Error, SqlState};
 
+pub use self::record::LoadIds;
+pub use self::rejected::Rejecting;
 use self::table::{KEY, as_owner};
-use super::Outcome;
 use super::claim::{Claim, Status};
 use crate::pg::Oid;
 use crate::pg::catalog::relation::Relation;
@@ -25,6 +28,9 @@ use crate::pg::runtime::datum::{ArrayOf, Timestamp, Value};
 use crate::pg::runtime::error::raise;
 use crate::pg::runtime::memory::MemoryContext;
 use crate::pg::runtime::{text, transaction};
+
+/// How many objects one statement on the ledger handles.
+pub const PAGE: usize = 1000;
 
 /// A claim that is lost shows the winner in the next round, unless the ledger hides rows.
 const MAX_ROUNDS: usize = 10;
@@ -49,41 +55,60 @@ impl<'a> Ledger<'a> {
         lookup::existing(target).map(|table| Self { table, target })
     }
 
-    /// Sets each claim's status and version.
-    pub fn claim(&self, source: &Relation, claims: &mut [Claim], reloads: bool) {
-        // The claims are made in key order, so that two loads cannot wait for each other.
+    /// Sets the status of each pending claim, and its version if it is to be read. Unless `takes`,
+    /// such a one stays pending.
+    pub fn claim(&self, source: &Relation, claims: &mut [Claim], reloads: bool, takes: bool) {
+        // The claims are made in key order, so that two loads cannot wait for each other. 0.1.0
+        // named no store, and had only S3. An ETag tells an object also under a store's new address.
         let sql = format!(
             "WITH judged AS (
-               SELECT listed.*, coalesce(had.same, false) AS same, coalesce(had.version, 0) + 1 AS version
-               FROM unnest($6, $7, $8, $9, $10, $11) WITH ORDINALITY
-                 AS listed (bucket, key, url, etag, size, last_modified, place),
+               SELECT listed.*, coalesce(had.same, false) AS same, coalesce(had.known, false) AS known,
+                 coalesce(had.namesake, false) AS namesake, coalesce(had.version, 0) + 1 AS version
+               FROM unnest($7, $8, $9, $10, $11, $12, $13) WITH ORDINALITY
+                 AS listed (store, bucket, key, url, etag, size, last_modified, place),
                LATERAL (
-                 SELECT max(old.version) AS version,
-                   bool_or(old.etag = listed.etag AND (old.etag <> ''
-                     OR (old.size, old.last_modified) = (listed.size, listed.last_modified))) AS same
-                 FROM ONLY {ledger} old
-                 WHERE old.key = listed.key AND old.bucket = listed.bucket AND old.version > 0) had
+                 SELECT max(old.version) FILTER (WHERE old.bucket = listed.bucket) AS version, bool_or(is_own) AS known,
+                   bool_or(NOT (is_own OR is_same)) AS namesake, bool_or(is_same) AS same
+                 FROM ONLY {ledger} old,
+                   LATERAL (SELECT old.bucket = listed.bucket AND coalesce(split_part(old.store, ':', 1), 's3') = split_part(listed.store, ':', 1)) a (is_alike),
+                   LATERAL (SELECT is_alike AND coalesce(old.store = listed.store, true)) b (is_own),
+                   LATERAL (SELECT is_alike AND old.etag = listed.etag AND (old.etag <> ''
+                     OR is_own AND (old.size, old.last_modified) = (listed.size, listed.last_modified))) c (is_same)
+                 WHERE old.key = listed.key AND old.version > 0) had
              ), claimed AS (
-               INSERT INTO {ledger} (target, key, bucket, version, url, etag, size, last_modified,
+               INSERT INTO {ledger} (target, store, key, bucket, version, url, etag, size, last_modified,
                  rows_loaded, rows_rejected, source, loaded_by, loaded_at)
-               SELECT $1, key, bucket, version, url, etag, size, last_modified, 0, 0, $2, $3, $4
-               FROM judged WHERE NOT same AND (version = 1 OR $5) ORDER BY place
+               SELECT $1, store, key, bucket, version, url, etag, size, last_modified, 0, 0, $2, $3, $4
+               FROM judged WHERE $6 AND NOT same AND (NOT known OR $5) ORDER BY place
                ON CONFLICT ({KEY}) DO NOTHING
-               RETURNING key, bucket
+               RETURNING key, bucket, store, version
+             ), superseded AS (
+               -- A replay of the earlier rows must end before this load, or find that it has been.
+               UPDATE ONLY {ledger} old SET version = old.version FROM claimed
+               WHERE old.key = ANY ($9) AND (old.key, old.bucket) = (claimed.key, claimed.bucket) AND old.version > 0 AND old.rows_rejected > 0
              )
-             SELECT same, version, (key, bucket) IN (SELECT key, bucket FROM claimed)
+             SELECT same, known, namesake, version, (key, bucket, store) IN (SELECT key, bucket, store FROM claimed)
              FROM judged ORDER BY place",
             ledger = self.table.qualified_name()
         );
         let (source, role) = (source.qualified_name(), roles::name(roles::current_user()));
-        let mut open = Vec::from_iter(claims);
+        let mut open = Vec::from_iter(
+            claims
+                .iter_mut()
+                .filter(|claim| claim.status == Status::Pending),
+        );
         for _ in 0..MAX_ROUNDS {
+            if open.is_empty() {
+                return;
+            }
             let parameters: [&dyn Value; _] = [
                 &self.target.oid,
                 &source,
                 &role,
                 &transaction::statement_start(),
                 &reloads,
+                &takes,
+                &ArrayOf(&open, |claim| claim.object.bucket.namespace().to_owned()),
                 &ArrayOf(&open, |claim| claim.object.bucket.name().to_owned()),
                 &ArrayOf(&open, |claim| claim.object.key.clone()),
                 &ArrayOf(&open, |claim| claim.object.url.clone()),
@@ -95,31 +120,30 @@ impl<'a> Ledger<'a> {
             ];
             let read = |row: &spi::Row| {
                 (
-                    row.get(0) == Some(true),
-                    row.get::<i64>(1),
-                    row.get(2) == Some(true),
+                    [0, 1, 2, 4].map(|index| row.get(index) == Some(true)),
+                    row.get::<i64>(3),
                 )
             };
             let mut verdicts = self.run(|| spi::query(&sql, &parameters, read)).into_iter();
             open.retain_mut(|claim| {
-                let (is_same, version, is_claimed) = verdicts.next().expect("each claim has a row");
-                claim.status = match version {
-                    _ if is_same => Status::Skipped,
-                    Some(1) => Status::Loaded,
-                    _ => Status::Changed,
+                let ([is_same, is_known, has_namesake, is_claimed], version) =
+                    verdicts.next().expect("each claim has a row");
+                let is_wanted = !is_same && (!is_known || reloads);
+                claim.status = match (is_same, is_known) {
+                    _ if is_wanted && !is_claimed => Status::Pending,
+                    (true, _) => Status::Skipped,
+                    (_, true) => Status::Changed,
+                    _ => Status::Loaded,
                 };
-                claim.version = version.filter(|_| is_claimed);
-                !is_claimed
-                    && (claim.status == Status::Loaded
-                        || (claim.status == Status::Changed && reloads))
+                (claim.version, claim.has_namesake) =
+                    (version.filter(|_| is_claimed), has_namesake);
+                takes && claim.status == Status::Pending
             });
-            if open.is_empty() {
-                return;
-            }
         }
+        let Some(lost) = open.first() else { return };
         let message = format!(
             "could not claim object \"{}\" in {}",
-            open[0].object.url,
+            lost.object.url,
             self.table.qualified_name()
         );
         raise(
@@ -127,34 +151,6 @@ impl<'a> Ledger<'a> {
                 "Remove any trigger or policy of the ledger that drops or hides its rows.",
             ),
         );
-    }
-
-    pub fn record(&self, outcomes: &[Outcome]) {
-        let read = Vec::from_iter(
-            outcomes
-                .iter()
-                .filter(|outcome| outcome.claim.version.is_some()),
-        );
-        if read.is_empty() {
-            return;
-        }
-        let sql = format!(
-            "UPDATE ONLY {} own SET rows_loaded = done.rows_loaded, rows_rejected = done.rows_rejected
-             FROM unnest($1, $2, $3, $4, $5) AS done (key, bucket, version, rows_loaded, rows_rejected)
-             WHERE own.key = ANY ($1)
-               AND (own.key, own.bucket, own.version) = (done.key, done.bucket, done.version)",
-            self.table.qualified_name()
-        );
-        let parameters: [&dyn Value; _] = [
-            &ArrayOf(&read, |outcome| outcome.claim.object.key.clone()),
-            &ArrayOf(&read, |outcome| {
-                outcome.claim.object.bucket.name().to_owned()
-            }),
-            &ArrayOf(&read, |outcome| outcome.claim.version),
-            &ArrayOf(&read, |outcome| outcome.rows_loaded),
-            &ArrayOf(&read, |outcome| outcome.rows_rejected),
-        ];
-        self.run(|| spi::execute(&sql, &parameters));
     }
 
     /// With no key, also the history of tables that are gone.

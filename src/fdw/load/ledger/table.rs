@@ -35,6 +35,26 @@ const COLUMNS: [(&str, &str); 13] = [
     ("last_modified", "timestamp with time zone"),
 ];
 
+/// Those that 0.1.0 did not have, with their definitions.
+const LATER_COLUMNS: [(&str, &str); 9] = [
+    ("rows_updated", "bigint NOT NULL DEFAULT 0"),
+    ("rows_deleted", "bigint NOT NULL DEFAULT 0"),
+    ("rows_skipped", "bigint NOT NULL DEFAULT 0"),
+    ("warnings", "pg_catalog.text[]"),
+    ("store", "pg_catalog.text COLLATE pg_catalog.\"C\""),
+    ("load_id", "pg_catalog.uuid"),
+    ("overtaken", "pg_catalog.text[] COLLATE pg_catalog.\"C\""),
+    ("header", "pg_catalog.text"),
+    ("date_order", "pg_catalog.text"),
+];
+
+/// The clauses of an `ALTER TABLE` that gives a ledger all of today's columns.
+pub fn additions() -> String {
+    LATER_COLUMNS
+        .map(|(name, definition)| format!("ADD IF NOT EXISTS {name} {definition}"))
+        .join(", ")
+}
+
 /// Locks the table as a `SELECT` would.
 pub fn open(table: Oid) -> Option<Relation> {
     // How the columns' types are spelled depends on the search path.
@@ -164,7 +184,7 @@ pub fn create(target: &Relation, name: &str) -> Relation {
         _ => format!("{name} {type_name} NOT NULL"),
     });
     let script = format!(
-        "CREATE {kind} TABLE {ledger} ({columns}, PRIMARY KEY ({KEY}));
+        "CREATE {kind} TABLE {ledger} ({columns}, {later}, PRIMARY KEY ({KEY}));
          COMMENT ON TABLE {ledger} IS 'the objects that bucket_fdw.load() has loaded'",
         kind = if persistence == Persistence::Unlogged {
             "UNLOGGED"
@@ -172,6 +192,9 @@ pub fn create(target: &Relation, name: &str) -> Relation {
             ""
         },
         columns = columns.join(", "),
+        later = LATER_COLUMNS
+            .map(|(name, definition)| format!("{name} {definition}"))
+            .join(", "),
     );
     // A restricted operation cannot create a temporary table, and a superuser may have given
     // the owner a table in a schema where it can create none.

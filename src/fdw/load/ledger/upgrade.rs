@@ -95,8 +95,9 @@ pub fn convert(ledger: &Relation) {
     );
     let drop_old = String::from_iter(old_key.into_iter().flatten());
     run(format!(
-        "ALTER TABLE {name} {drop_old} ADD PRIMARY KEY ({})",
-        table::KEY
+        "ALTER TABLE {name} {drop_old} ADD PRIMARY KEY ({}), {}",
+        table::KEY,
+        table::additions()
     ));
     let on_index = "SELECT oid FROM pg_class WHERE oid = $1 AND relreplident = 'i'";
     if !spi::find_objects(on_index, &[&ledger.oid]).is_empty() {

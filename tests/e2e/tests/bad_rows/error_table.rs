@@ -27,11 +27,11 @@ fn it_holds_every_fact_and_the_notice_gives_the_query() {
         t.lines(query),
         [
             format!(
-                "{common}|2|x,\"b\nc\"|invalid input syntax for type integer: \"x\"|It's|id|22P02|NULL"
+                "{common}|2|x,\"b\nc\"|invalid input syntax for type integer: \"x\"|It's|id|22P02|NULL|NULL"
             ),
-            format!("{common}|4|3|missing data for column \"v\"|It's|v|22P04|NULL"),
+            format!("{common}|4|3|missing data for column \"v\"|It's|v|22P04|NULL|NULL"),
             format!(
-                "{common}|5|4,\\xff|invalid byte sequence for encoding \"UTF8\": 0xff|It's|NULL|22021|\\x342cff"
+                "{common}|5|4,\\xff|invalid byte sequence for encoding \"UTF8\": 0xff|It's|NULL|22021|\\x342cff|NULL"
             ),
         ]
     );

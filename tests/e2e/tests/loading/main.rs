@@ -1,18 +1,27 @@
 //! `preview()`, `describe()`, `IMPORT FOREIGN SCHEMA`, `load()` and its ledger.
 
+mod arguments;
+mod bad_objects;
 mod crashes;
 mod describe;
+mod differential;
 mod doubts;
 mod formats;
 mod import;
 mod ledger;
+mod modes;
+mod night;
 mod once;
 mod privileges;
+mod races;
+mod replay;
 mod replica;
 mod replication;
 mod saved_files;
 mod succession;
 mod targets;
+mod views;
+mod violations;
 
 use bucket_e2e::*;
 

@@ -2,17 +2,11 @@
 
 use bucket_e2e::*;
 
+use crate::night::wait_for_waiters;
 use crate::{LOAD, feed, ids};
 
 const LOADED: [&str; 2] = ["in/a.csv|loaded|2|0", "in/b.csv|loaded|1|0"];
 const SKIPPED: [&str; 2] = ["in/a.csv|skipped|0|0", "in/b.csv|skipped|0|0"];
-
-fn wait_for_waiters(t: &Fixture, count: usize) {
-    t.wait_until(&format!(
-        "SELECT count(*) = {count} FROM pg_stat_activity
-         WHERE datname = current_database() AND wait_event_type = 'Lock'"
-    ));
-}
 
 /// With a ledger that exists, so that only the claims make loads take turns.
 fn with_ledger(t: Fixture) -> Fixture {

@@ -131,9 +131,9 @@ fn a_column_that_is_always_generated_takes_no_value() {
 fn volatile_defaults_and_checks_see_the_earlier_rows() {
     let seen = "CREATE FUNCTION seen() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM target); END';";
     Twins::new(&(seen.to_owned() + &with_columns(", before bigint DEFAULT seen()")))
-        .agree(Path::RowByRow, &["target"]);
+        .agree(Path::Bulk, &["target"]);
     Twins::new(&(seen.to_owned() + &with_columns(", CHECK (seen() = id - 1)")))
-        .agree(Path::RowByRow, &["target"]);
+        .agree(Path::Bulk, &["target"]);
 }
 
 #[test]
@@ -210,7 +210,7 @@ fn a_before_trigger_changes_and_drops_rows() {
              NEW.name := upper(NEW.name); RETURN CASE WHEN NEW.id % 2 = 0 THEN NEW END; END $$;
            CREATE TRIGGER a BEFORE INSERT ON target FOR EACH ROW EXECUTE FUNCTION edit()"),
     )
-    .agree(Path::RowByRow, &["target"]);
+    .agree(Path::Bulk, &["target"]);
     assert_eq!(
         t.lines("SELECT rows_loaded FROM loaded.target_loads ORDER BY key"),
         ["750", "500"]
@@ -223,7 +223,7 @@ fn rows_are_routed_to_partitions() {
         "CREATE TABLE target (id int, name text, amount numeric) PARTITION BY RANGE (id);
         CREATE TABLE low PARTITION OF target FOR VALUES FROM (0) TO (2000);";
     let high = "CREATE TABLE high (amount numeric, name text, id int); ALTER TABLE target ATTACH PARTITION high DEFAULT";
-    Twins::new(&format!("{partitioned} {high}")).agree(Path::RowByRow, &["low", "high"]);
+    Twins::new(&format!("{partitioned} {high}")).agree(Path::Bulk, &["low", "high"]);
     Twins::new(partitioned).fail_alike("23514");
 }
 

@@ -24,7 +24,7 @@ const LAYERS: [(&str, &[&str]); 14] = [
             "ddl",
         ],
     ),
-    ("engine/scan", &["format", "store", "definition"]),
+    ("engine/scan", &["format", "store", "value", "definition"]),
     (
         "engine/export",
         &["files", "format", "codec", "store", "value", "definition"],

@@ -69,3 +69,30 @@ fn until_the_update_all_works_but_loading() {
     t.run(UPDATE);
     assert_eq!(status(&t, "sales"), "skipped");
 }
+
+#[test]
+fn load_keeps_its_grants_and_a_view_on_it_stops_the_update() {
+    let t = crate::before_update(Setup::default());
+    let (loader, other) = (t.role("loader"), t.role("other"));
+    t.run(&format!(
+        "REVOKE ALL ON FUNCTION bucket_fdw.load FROM PUBLIC;
+         GRANT EXECUTE ON FUNCTION bucket_fdw.load TO {} WITH GRANT OPTION;
+         CREATE TABLE empty (id int); CREATE VIEW nightly AS SELECT * FROM bucket_fdw.load('feed', 'empty')",
+        loader.user()
+    ));
+    t.error(crate::UPDATE).is("2BP01").has("view nightly");
+    t.run(&format!("DROP VIEW nightly; {}", crate::UPDATE));
+    let may = "SELECT has_function_privilege(oid, 'EXECUTE WITH GRANT OPTION'), has_function_privilege(oid, 'EXECUTE')
+        FROM pg_proc WHERE proname IN ('load', 'replay')";
+    assert_eq!(loader.lines(may), ["t|t", "t|t"]);
+    assert_eq!(other.lines(may), ["f|f", "f|f"]);
+    let dump = String::from_utf8(t.pg_dump(&["--schema-only"])).unwrap();
+    assert!(
+        dump.contains("REVOKE ALL ON FUNCTION bucket_fdw.load("),
+        "{dump}"
+    );
+    assert!(
+        dump.contains("GRANT ALL ON FUNCTION bucket_fdw.load("),
+        "{dump}"
+    );
+}

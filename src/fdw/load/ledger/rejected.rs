@@ -1,0 +1,81 @@
+//! The loads whose bad rows may be replayed.
+
+use bucket_engine::store::Entry;
+
+use super::Ledger;
+use crate::fdw::load::score::Counts;
+use crate::pg::exec::spi;
+use crate::pg::runtime::datum::{ArrayOf, Timestamp, Value};
+
+pub struct Rejecting {
+    pub load_id: String,
+    pub url: String,
+    pub bucket: String,
+    pub entry: Entry,
+    pub version: i64,
+    pub header: Option<String>,
+    pub date_order: Option<String>,
+    /// A later object has been loaded since, or had been before.
+    pub is_overtaken: bool,
+}
+
+impl Ledger<'_> {
+    /// In the order in which they were loaded. Waits for any replay or reload of them, and then
+    /// keeps those out.
+    pub fn rejecting(&self) -> Vec<Rejecting> {
+        let ledger = self.table.qualified_name();
+        let chosen = format!(
+            "FROM ONLY {ledger} own WHERE version > 0 AND rows_rejected > 0 AND load_id IS NOT NULL"
+        );
+        let sql = format!(
+            "SELECT load_id, url, bucket, key, size, etag, last_modified, version, header, date_order,
+               key = ANY (overtaken) OR load_id < (SELECT load_id FROM ONLY {ledger} WHERE version > 0 AND load_id IS NOT NULL ORDER BY 1 DESC LIMIT 1)
+             {chosen} AND NOT EXISTS (
+               SELECT FROM ONLY {ledger} later
+               WHERE (later.key, later.bucket) = (own.key, own.bucket) AND later.version > own.version AND later.store = own.store)
+             ORDER BY load_id"
+        );
+        let read = |row: &spi::Row| {
+            Some(Rejecting {
+                load_id: row.get(0)?,
+                url: row.get(1)?,
+                bucket: row.get(2)?,
+                entry: Entry {
+                    key: row.get(3)?,
+                    size: row.get::<i64>(4)? as u64,
+                    etag: row.get(5)?,
+                    last_modified: row.get::<Timestamp>(6)?.unix_micros(),
+                },
+                version: row.get(7)?,
+                header: row.get(8),
+                date_order: row.get(9),
+                is_overtaken: row.get(10) == Some(true),
+            })
+        };
+        self.run(|| {
+            spi::execute(&format!("SELECT count(*) FROM (SELECT {chosen} ORDER BY key, bucket, version FOR NO KEY UPDATE) locked"), &[]);
+            spi::query(&sql, &[], read).into_iter().flatten().collect()
+        })
+    }
+
+    /// Each load comes with what the replay has done, and how many of its bad rows have passed.
+    pub fn record_replay(&self, page: &[(&Rejecting, Counts, u64, u64)]) {
+        let sql = format!(
+            "UPDATE ONLY {} own SET rows_loaded = rows_loaded + done.loaded, rows_updated = rows_updated + done.updated,
+               rows_skipped = rows_skipped + done.skipped, rows_rejected = rows_rejected - done.passed
+             FROM unnest($1, $2, $3, $4, $5, $6, $7) AS done (key, bucket, version, loaded, updated, skipped, passed) WHERE {}",
+            self.table.qualified_name(),
+            super::record::IS_OWN,
+        );
+        let parameters: [&dyn Value; _] = [
+            &ArrayOf(page, |(load, ..)| &*load.entry.key),
+            &ArrayOf(page, |(load, ..)| &*load.bucket),
+            &ArrayOf(page, |(load, ..)| load.version),
+            &ArrayOf(page, |(_, counts, ..)| counts.loaded as i64),
+            &ArrayOf(page, |(_, counts, ..)| counts.updated as i64),
+            &ArrayOf(page, |(_, _, skipped, _)| *skipped as i64),
+            &ArrayOf(page, |(.., passed)| *passed as i64),
+        ];
+        self.run(|| spi::execute(&sql, &parameters));
+    }
+}

@@ -1,0 +1,139 @@
+//! What the staged rows have to do with the target's and with each other, worked out in one query.
+
+use bucket_engine::memory;
+
+use crate::fdw::load::matching::Matching;
+use crate::fdw::load::request::Mode;
+use crate::fdw::load::score::Shared;
+use crate::fdw::load::stage::{Stage, StageReader};
+use crate::fdw::load::target::Target;
+use crate::fdw::spool::{Cursor, Spool};
+use crate::pg::Datum;
+use crate::pg::exec::plan::{Field, Given, Statement};
+use crate::pg::exec::row::RowBuffer;
+use crate::pg::heap::Stored;
+use crate::pg::runtime::settings;
+
+/// Items in the order of the rows that they are about. A row with none has no match and no rival.
+#[derive(Default)]
+pub struct Agenda {
+    items: Spool,
+    pub has_rivals: bool,
+}
+
+/// A row's items come in this order.
+pub enum Item {
+    /// It is dealt with among the rivals of the best row of its key.
+    Later,
+    Match(Stored),
+    /// One of the rows with this row's key, this one too: its offset, and its rank from 1.
+    Rival(u64, u64),
+}
+
+impl Agenda {
+    /// Rivals come in the order of their rows, or else of their ranks.
+    pub fn new(
+        target: &Target,
+        matching: &Matching,
+        mode: Mode,
+        by_rank: bool,
+        rows: (&Stage, StageReader),
+        score: &Shared,
+    ) -> Self {
+        let (stage, mut reader) = rows;
+        let (key, latest) = (&matching.assignment.key, matching.assignment.latest);
+        let places = Vec::from_iter(
+            key.iter()
+                .copied()
+                .chain(latest.filter(|latest| !key.contains(latest))),
+        );
+        let fields = places
+            .iter()
+            .map(|&place| target.fields[place].named(&format!("c{place}")));
+        let given = Given::new(&Vec::from_iter(fields.chain([Field::bigint("at")])));
+        let mut agenda = Self::default();
+        given.with(|keys| {
+            let (mut buffer, mut count) = (RowBuffer::new(places.len() + 1), 0);
+            while let Some((offset, _)) = reader.next(stage, score) {
+                let (row, mut narrow) = (reader.buffer.row(), buffer.row());
+                if key.iter().all(|&place| !row.nulls[place]) {
+                    (places.iter().enumerate())
+                        .for_each(|(to, &from)| narrow.set(to, row.get(from)));
+                    narrow.set(places.len(), Some(Datum::from(offset)));
+                    keys.push(&narrow);
+                    count += 1;
+                }
+            }
+            given.expect_rows(count);
+            settings::with_work_memory(memory::limit() / 16, || {
+                Statement::plan(&sql(target, matching, mode, by_rank), Some(given)).query(|row| {
+                    let [at, kind, offset, rank] =
+                        [0, 1, 2, 3].map(|place| row.values[place].value() as u64);
+                    let [one, other] = if kind == MATCH {
+                        Stored::in_row(row, 4).pack()
+                    } else {
+                        [offset, rank]
+                    };
+                    agenda
+                        .items
+                        .push([at, kind, one, other].map(u64::to_ne_bytes).as_flattened());
+                    agenda.has_rivals |= kind == RIVAL;
+                });
+            });
+        });
+        agenda
+    }
+
+    /// The next item, with the offset of its row.
+    pub fn next(&self, cursor: &mut Cursor) -> Option<(u64, Item)> {
+        let record = self.items.next(cursor)?;
+        let [at, kind, one, other] =
+            std::array::from_fn(|place| u64::from_ne_bytes(record.as_chunks().0[place]));
+        Some((
+            at,
+            match kind {
+                LATER => Item::Later,
+                MATCH => Item::Match(Stored::unpack([one, other])),
+                _ => Item::Rival(one, other),
+            },
+        ))
+    }
+}
+
+const LATER: u64 = 0;
+const MATCH: u64 = 1;
+const RIVAL: u64 = 2;
+
+fn sql(target: &Target, matching: &Matching, mode: Mode, by_rank: bool) -> String {
+    let key = Vec::from_iter(
+        matching
+            .assignment
+            .key
+            .iter()
+            .map(|place| format!("c{place}")),
+    )
+    .join(", ");
+    let latest = (matching.assignment.latest)
+        .map_or(String::new(), |place| format!("c{place} DESC NULLS LAST, "));
+    let direction = if mode == Mode::Ignore { "ASC" } else { "DESC" };
+    let (name, same_key) = (target.relation.qualified_name(), &matching.same_key);
+    let (none, order) = (
+        "NULL::pg_catalog.oid, NULL::pg_catalog.tid",
+        if by_rank { 4 } else { 3 },
+    );
+    format!(
+        "WITH rivals AS MATERIALIZED (
+           SELECT at, pg_catalog.first_value(at) OVER rivalry AS best, pg_catalog.row_number() OVER rivalry AS rank
+           FROM given WHERE EXISTS (
+             SELECT FROM (SELECT {key} FROM given GROUP BY {key} HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>) 1) t ({names})
+             WHERE {same_key})
+           WINDOW rivalry AS (PARTITION BY {key} ORDER BY {latest}at {direction})
+         ), later AS (SELECT at FROM rivals WHERE rank OPERATOR(pg_catalog.>) 1)
+         SELECT at, {LATER}::pg_catalog.int8, 0::pg_catalog.int8, 0::pg_catalog.int8, {none} FROM later
+         UNION ALL SELECT given.at, {MATCH}, 0, 0, t.tableoid, t.ctid FROM given, {name} t
+           WHERE {same_key} AND NOT EXISTS (SELECT FROM later WHERE later.at OPERATOR(pg_catalog.=) given.at)
+         UNION ALL SELECT best, {RIVAL}, at, rank, {none} FROM rivals
+         ORDER BY 1, 2, {order}",
+        names = Vec::from_iter(matching.key_names().map(|name| crate::pg::runtime::text::quote_identifier(&name))).join(", "),
+    )
+}
