@@ -33,3 +33,27 @@ CREATE TABLE refunds (LIKE refunds_in);
 SELECT key, status, rows_loaded FROM bucket_fdw.load('refunds_in', 'refunds');
 SELECT key, status, rows_loaded FROM bucket_fdw.load('refunds_in', 'refunds');
 SELECT * FROM refunds;
+--
+-- 6. A bad night: a file is cut off, a total is no number, and a shop is unknown. All else is loaded.
+CREATE TABLE shops (name text PRIMARY KEY);
+INSERT INTO shops VALUES ('north'), ('east'), ('west');
+CREATE TABLE sales (id bigint PRIMARY KEY, shop text REFERENCES shops, total numeric, file text);
+CREATE FOREIGN TABLE sales_in (id bigint, shop text, total numeric, file text OPTIONS (meta 'key'))
+  SERVER lake OPTIONS (location 's3://drop/sales/', format 'csv', header 'true',
+                       reject_limit '100', log_into 'sales_err');
+SELECT key, status, rows_loaded, rows_rejected
+  FROM bucket_fdw.load('sales_in', 'sales', on_violation => 'reject', on_bad_object => 'skip');
+SELECT filename, rownum, rawrecord, detail FROM sales_err;
+--
+-- 7. Mend a row and replay it. The unknown shop stays in the error table.
+UPDATE sales_err SET rawrecord = replace(rawrecord, 'N/A', '9.99');
+SELECT * FROM bucket_fdw.replay('sales_in', 'sales');
+--
+-- 8. The vendor corrects north.csv, and the new file replaces the old one's rows.
+CREATE FOREIGN TABLE vendor (id bigint, shop text, total numeric)
+  SERVER lake OPTIONS (location 's3://drop/sales/', format 'csv', header 'true', write_only 'true',
+                       file_name 'north.csv', write_mode 'overwrite');
+INSERT INTO vendor VALUES (1, 'north', 19.90), (3, 'north', 12.50);
+SELECT key, status, rows_deleted, rows_loaded
+  FROM bucket_fdw.load('sales_in', 'sales', mode => 'replace', reload_changed => true, on_bad_object => 'skip');
+SELECT * FROM sales ORDER BY id;
