@@ -44,8 +44,10 @@ CREATE FUNCTION bucket_fdw.resources()
 COMMENT ON FUNCTION bucket_fdw.resources() IS
   'the memory and descriptors that this session''s scans and exports hold';
 
--- load() has more results, so it is made again. The old one makes way until its grants are copied.
-ALTER FUNCTION bucket_fdw.load(pg_catalog.regclass, pg_catalog.regclass, pg_catalog.bool) RENAME TO former_load;
+-- load() has more results, so it is made again. Its owner and grants wait in a setting.
+SELECT pg_catalog.set_config('bucket_fdw_upgrade.load', pg_catalog.jsonb_build_object('proowner', proowner, 'proacl', proacl)::pg_catalog.text, true)
+FROM pg_catalog.pg_proc WHERE oid OPERATOR(pg_catalog.=) 'bucket_fdw.load(regclass, regclass, bool)'::pg_catalog.regprocedure;
+DROP FUNCTION bucket_fdw.load(pg_catalog.regclass, pg_catalog.regclass, pg_catalog.bool);
 
 CREATE FUNCTION bucket_fdw.load(
   source pg_catalog.regclass, target pg_catalog.regclass, reload_changed pg_catalog.bool DEFAULT false,
@@ -74,11 +76,11 @@ COMMENT ON FUNCTION bucket_fdw.replay IS
 -- Whoever may load may replay, and nobody else.
 DO $$
 DECLARE
-  former pg_catalog.pg_proc;
+  former pg_catalog.pg_proc := pg_catalog.jsonb_populate_record(
+    NULL::pg_catalog.pg_proc, pg_catalog.current_setting('bucket_fdw_upgrade.load')::pg_catalog.jsonb);
   new pg_catalog.regprocedure;
   given record;
 BEGIN
-  SELECT * INTO STRICT former FROM pg_catalog.pg_proc WHERE oid OPERATOR(pg_catalog.=) 'bucket_fdw.former_load'::pg_catalog.regproc;
   FOREACH new IN ARRAY ARRAY['bucket_fdw.load', 'bucket_fdw.replay']::pg_catalog.regproc[] LOOP
     EXECUTE pg_catalog.format('ALTER FUNCTION %s OWNER TO %s', new, former.proowner::pg_catalog.regrole);
     CONTINUE WHEN former.proacl IS NULL;
@@ -97,8 +99,6 @@ BEGIN
       AND deptype OPERATOR(pg_catalog.=) 'i';
   END LOOP;
 END $$;
-
-DROP FUNCTION bucket_fdw.former_load;
 
 -- Last, as it needs all of the above.
 SELECT bucket_fdw.upgrade_tables();

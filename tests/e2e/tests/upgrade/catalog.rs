@@ -72,7 +72,7 @@ fn until_the_update_all_works_but_loading() {
 
 #[test]
 fn load_keeps_its_grants_and_a_view_on_it_stops_the_update() {
-    let t = crate::before_update(Setup::default());
+    let t = before_update(Setup::default());
     let (loader, other) = (t.role("loader"), t.role("other"));
     t.run(&format!(
         "REVOKE ALL ON FUNCTION bucket_fdw.load FROM PUBLIC;
@@ -80,8 +80,10 @@ fn load_keeps_its_grants_and_a_view_on_it_stops_the_update() {
          CREATE TABLE empty (id int); CREATE VIEW nightly AS SELECT * FROM bucket_fdw.load('feed', 'empty')",
         loader.user()
     ));
-    t.error(crate::UPDATE).is("2BP01").has("view nightly");
-    t.run(&format!("DROP VIEW nightly; {}", crate::UPDATE));
+    t.error(UPDATE)
+        .is("2BP01")
+        .has("nightly depends on function load(");
+    t.run(&format!("DROP VIEW nightly; {}", UPDATE));
     let may = "SELECT has_function_privilege(oid, 'EXECUTE WITH GRANT OPTION'), has_function_privilege(oid, 'EXECUTE')
         FROM pg_proc WHERE proname IN ('load', 'replay')";
     assert_eq!(loader.lines(may), ["t|t", "t|t"]);
