@@ -7,7 +7,8 @@ use serde_json::value::RawValue;
 use super::bind::Members;
 use super::exact::{Exact, Misfit, Rules, convert_stored};
 use super::item::Item;
-use super::vector::View;
+use super::types::Field;
+use super::vector::{Vector, View};
 use crate::definition::ColumnType;
 use crate::value::literal::{Array, Flaw, holds_lists, quote};
 use crate::value::output::Value;
@@ -28,6 +29,47 @@ pub fn show(item: &Item) -> String {
     let mut writer = Json::default();
     writer.value(item);
     String::from_utf8_lossy(&writer.out).into_owned()
+}
+
+/// A row as an error table keeps it: JSON from which its columns would get the same values.
+/// `column` gives the type that a field is read as.
+pub fn record<'a>(
+    fields: &[Field],
+    vectors: &[Vector],
+    row: usize,
+    rules: Rules,
+    column: impl Fn(usize) -> Option<(&'a ColumnType, &'a Members)>,
+) -> Vec<u8> {
+    let mut writer = Json::default();
+    writer.each(*b"{}", 0..fields.len(), |json, at| {
+        json.key(&Item::Text(fields[at].name.as_bytes()));
+        let view = View::new(&fields[at].ty, &vectors[at]);
+        let (item, mut text) = (view.item(row), Vec::new());
+        let converted = column(at).and_then(|(ty, members)| {
+            let members = members.of_row(view.vector, row);
+            Some((ty, convert_stored(view.ty, &item, ty, members, rules).ok()?))
+        });
+        match converted {
+            None | Some((_, Exact::Null)) => json.value(&item),
+            Some((ColumnType::Json | ColumnType::Jsonb, Exact::Text(text))) => {
+                json.out.extend(&*text)
+            }
+            Some((ColumnType::Bool, Exact::Int(value))) => json.value(&Item::Bool(value != 0)),
+            Some((ty, Exact::Int(value))) if ty.is_integer() => {
+                json.value(&Item::Int(value.into()))
+            }
+            Some((ColumnType::Float4, Exact::Float(value))) => {
+                json.value(&Item::Float4(value as f32))
+            }
+            Some((_, Exact::Float(value))) => json.value(&Item::Float8(value)),
+            Some((_, Exact::Decimal(value))) => json.value(&Item::Decimal(value)),
+            Some((ty, exact)) => {
+                print(exact, ty, &mut text);
+                json.string(&text);
+            }
+        }
+    });
+    writer.out
 }
 
 #[derive(Default)]
@@ -212,6 +254,14 @@ fn member(
             out.extend_from_slice(null);
             return Ok(());
         }
+        exact => print(exact, ty, out),
+    }
+    Ok(quote(out, start)?)
+}
+
+fn print(value: Exact, ty: &ColumnType, out: &mut Vec<u8>) {
+    match value {
+        Exact::Null => {}
         Exact::Int(value) => match ty {
             ColumnType::Date => Value::Date(value as i32),
             ColumnType::Time { .. } => Value::Time(value),
@@ -229,5 +279,4 @@ fn member(
         Exact::Bytes(bytes) => Value::Bytea(bytes).print(out),
         Exact::Text(text) => out.extend_from_slice(&text),
     }
-    Ok(quote(out, start)?)
 }

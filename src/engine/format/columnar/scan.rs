@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use super::bind::{Members, bind};
 use super::exact::Rules;
-use super::item::Item;
 use super::limits::{self, Budget, MAX_GROUP_ROWS};
 use super::sift::{Summary, sift};
 use super::types::Field;
@@ -367,14 +366,28 @@ impl Origin for Place {
     /// The fields that were read, as a JSON object.
     fn record(&self, row: usize) -> RawRecord {
         let (selection, row) = (&self.decoded.selection, self.wanted()[row] as usize);
-        let json = nested::show(&Item::Struct(&selection.fields, &self.decoded.vectors, row));
+        let column = |field: usize| {
+            let (column, _, members) = selection
+                .bindings
+                .iter()
+                .find(|(_, own, _)| *own == field)?;
+            Some((&selection.plan.table.columns[*column].ty, members))
+        };
+        let (fields, vectors) = (&selection.fields, &self.decoded.vectors);
+        let bytes = nested::record(fields, vectors, row, selection.rules(), column);
+        let mut json = String::new();
+        for chunk in bytes.utf8_chunks() {
+            json.push_str(chunk.valid());
+            json.extend(chunk.invalid().iter().map(|byte| format!("\\x{byte:02x}")));
+        }
+        let bytes = (json.len() > bytes.len()).then_some(bytes);
         let charsets = &selection.plan.charsets;
         let text = match charsets.convert_all(Encoding::UTF8, charsets.database(), json.as_bytes())
         {
             Ok(text) => text.into_owned(),
             Err(_) => escape_non_ascii(&json).into_bytes(),
         };
-        RawRecord { text, bytes: None }
+        RawRecord { text, bytes }
     }
 
     fn bytes(&self) -> usize {

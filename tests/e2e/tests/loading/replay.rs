@@ -222,3 +222,27 @@ fn a_replay_goes_through_the_view() {
     );
     assert_eq!(rows(&t), "1Germany 2France");
 }
+
+#[test]
+fn a_columnar_row_is_read_again_exactly() {
+    let t = Fixture::new();
+    let others = "b bytea, label text, j jsonb, at timestamp, f float8, flag int";
+    let written =
+        "n numeric(9,3), b text, label bytea, j text, at timestamptz, f float4, flag bool";
+    t.table("out", written, "in/", "format 'parquet', write_only 'true'");
+    t.run(r#"INSERT INTO out SELECT n, 'a\b', 'ä', '{"k": "v"}', '2020-01-02 03:04+01', 0.1, true FROM unnest('{1.5, 2.555}'::numeric[]) n"#);
+    t.table(
+        "source",
+        &format!("n numeric(9,2), {others}"),
+        "in/",
+        "format 'parquet', reject_limit '1', log_into 'errors'",
+    );
+    t.run(&format!("CREATE TABLE target (LIKE source); {}", load("")));
+    assert_eq!(t.value(REPLAY), "0|0|1");
+    t.run("UPDATE errors SET rawrecord = replace(rawrecord, '2.555', '1.5')");
+    assert_eq!(t.value(REPLAY), "1|0|0");
+    assert_eq!(
+        t.value("SELECT count(*), count(DISTINCT target) FROM target"),
+        "2|1"
+    );
+}
