@@ -22,6 +22,7 @@ mod retry;
 mod runtime;
 mod s3;
 pub mod source;
+mod web;
 mod writing;
 
 use std::fmt::Debug;

@@ -1,22 +1,12 @@
 //! Who signs a request: nobody, the user's keys, or the database server's own identity.
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use async_trait::async_trait;
 use object_store::aws::{AmazonS3Builder, AwsCredential, AwsCredentialProvider};
-use object_store::client::{
-    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
-};
-use object_store::{ClientOptions, RetryConfig};
 use parking_lot::Mutex;
+use std::sync::Arc;
 
-use super::client::client;
 use crate::definition::Credentials;
+use crate::store::web::{SharedClients, instance_token, no_instance_identity};
 use crate::{Error, Result, SqlState};
-
-/// Off a cloud machine, the metadata address does not answer at all.
-const INSTANCE_PATIENCE: Duration = Duration::from_secs(20);
 
 #[derive(Debug)]
 pub(super) enum Identity {
@@ -44,12 +34,7 @@ impl Identity {
             Self::Anonymous => Ok(None),
             Self::Keys(keys) => Ok(Some(keys.clone())),
             Self::Instance(provider) => {
-                match tokio::time::timeout(INSTANCE_PATIENCE, provider.get_credential()).await {
-                    Ok(Ok(keys)) => fit_for_headers(keys).map(Some),
-                    // The library's own text can hold a web identity token or a reply's body.
-                    Ok(Err(_)) => Err(no_instance_identity("Their source gave no usable keys.")),
-                    Err(_) => Err(no_instance_identity("Their source did not answer.")),
-                }
+                fit_for_headers(instance_token(&**provider).await?).map(Some)
             }
         }
     }
@@ -81,10 +66,7 @@ fn instance_provider() -> Result<AwsCredentialProvider> {
     let mut builder = AmazonS3Builder::from_env()
         .with_bucket_name("unused")
         .with_http_connector(SharedClients)
-        .with_retry(RetryConfig {
-            max_retries: 3,
-            ..RetryConfig::default()
-        });
+        .with_retry(SharedClients::retries());
     // AWS's own name for this setting, which object_store does not know.
     if let Ok(endpoint) = std::env::var("AWS_EC2_METADATA_SERVICE_ENDPOINT") {
         builder = builder.with_metadata_endpoint(endpoint.trim_end_matches('/'));
@@ -93,36 +75,4 @@ fn instance_provider() -> Result<AwsCredentialProvider> {
         .build()
         .map_err(|_| no_instance_identity("The AWS_ environment variables are incomplete."))?;
     Ok(provider.insert(store.credentials().clone()).clone())
-}
-
-fn no_instance_identity(detail: &str) -> Error {
-    let message = "could not get the database server's instance credentials";
-    Error::new(SqlState::INVALID_AUTHORIZATION, message)
-        .with_detail(detail)
-        .with_hint(
-            "The server needs keys in its environment, a web identity, a container role or an \
-             instance role.",
-        )
-}
-
-/// Sends object_store's requests through our clients, which follow no redirect and use no proxy.
-#[derive(Debug)]
-struct SharedClients;
-
-impl HttpConnector for SharedClients {
-    fn connect(&self, _: &ClientOptions) -> object_store::Result<HttpClient> {
-        Ok(HttpClient::new(Self))
-    }
-}
-
-#[async_trait]
-impl HttpService for SharedClients {
-    async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let https = request.uri().scheme_str() == Some("https");
-        let authority = request.uri().authority().map_or("", |it| it.as_str());
-        let line = async { client(https, None)?.line(authority).await };
-        let line = (line.await).map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))?;
-        let (head, body) = line.client().call(request).await?.into_parts();
-        Ok(HttpResponse::from_parts(head, body.bytes().await?.into()))
-    }
 }

@@ -6,11 +6,8 @@ use http::Method;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
-use super::S3;
-use super::failure::Failure;
-use super::read::bare_etag;
-use super::request::Request;
 use crate::Result;
+use crate::store::web::{Failure, Request, Service, bare_etag};
 use crate::store::{Depth, Entry, KEYS_PER_PROBE, Page};
 
 #[derive(Deserialize)]
@@ -42,15 +39,19 @@ struct CommonPrefix {
     prefix: String,
 }
 
-struct Cursor {
-    store: S3,
+struct Cursor<S> {
+    store: S,
     prefix: String,
     depth: Depth,
     token: Option<String>,
     last_key: Option<String>,
 }
 
-pub(super) fn pages(store: &S3, prefix: &str, depth: Depth) -> BoxStream<'static, Result<Page>> {
+pub fn pages<S: Service>(
+    store: &S,
+    prefix: &str,
+    depth: Depth,
+) -> BoxStream<'static, Result<Page>> {
     let first = Cursor {
         store: store.clone(),
         prefix: prefix.to_owned(),
@@ -58,7 +59,7 @@ pub(super) fn pages(store: &S3, prefix: &str, depth: Depth) -> BoxStream<'static
         token: None,
         last_key: None,
     };
-    let step = |cursor: Option<Cursor>| async move {
+    let step = |cursor: Option<Cursor<S>>| async move {
         let Some(mut cursor) = cursor else {
             return Ok(None);
         };
@@ -70,8 +71,8 @@ pub(super) fn pages(store: &S3, prefix: &str, depth: Depth) -> BoxStream<'static
     stream::try_unfold(Some(first), step).boxed()
 }
 
-impl Cursor {
-    fn request(&self) -> Request {
+impl<S: Service> Cursor<S> {
+    fn request(&self) -> Request<S> {
         let mut request = Request::new(&self.store, Method::GET, "list", &self.prefix);
         request.is_listing = true;
         // XML cannot carry every character of a key, so keys are asked for URL-encoded.

@@ -1,21 +1,8 @@
 //! S3-compatible stores.
-//!
-//! object_store finds credentials and signs. The requests are built here, because its `Path`
-//! cannot name every key.
-
 mod address;
-mod client;
-mod condition;
-mod delete;
-mod failure;
-mod head;
+mod headers;
 mod identity;
 mod list;
-mod publish;
-mod read;
-mod reply;
-mod request;
-mod tls;
 mod upload;
 
 use std::ops::Range;
@@ -24,16 +11,19 @@ use std::sync::{Arc, OnceLock};
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 
+use object_store::aws::AwsAuthorizer;
+use object_store::client::HttpRequest;
+
 use self::address::Address;
-use self::client::{Client, client};
-use self::condition::Quirks;
-use self::read::Version;
+use self::identity::Identity;
+use self::upload::Multipart;
+use super::web::{self, Dialect, Headers, Route, Service, Signature};
 use super::{
     Account, Attributes, Chunk, Depth, Entry, Found, Page, Predecessor, Publication, Sink, Store,
     Upload,
 };
-use crate::Result;
 use crate::definition::{AllowedLocation, BucketRef, Provider, ServerDefinition};
+use crate::{Error, Result, SqlState};
 
 /// A bucket at its address. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -41,13 +31,11 @@ pub(super) struct S3(Arc<Inner>);
 
 #[derive(Debug)]
 struct Inner {
-    account: Account,
+    route: Route,
     reference: BucketRef,
-    client: Client,
     address: Address,
     /// Where AWS has said that the bucket is. Set once, so that a store cannot send us in circles.
     moved_to: OnceLock<Address>,
-    quirks: Quirks,
 }
 
 #[async_trait]
@@ -84,15 +72,15 @@ impl Store for S3 {
     }
 
     async fn find(&self, key: &str) -> Result<Option<Found>> {
-        Ok(self.find_marked(key).await?.map(|(found, _)| found))
+        web::find(self, key).await
     }
 
     async fn read(&self, entry: &Entry, range: Range<u64>, sink: &mut Sink<'_>) -> Result<()> {
-        Version { store: self, entry }.read(range, sink).await
+        web::read(self, entry, range, sink).await
     }
 
     async fn stage(&self, key: &str, attributes: &Attributes) -> Result<Arc<dyn Upload>> {
-        Ok(Arc::new(self.create_upload(key, attributes).await?))
+        Ok(Arc::new(Multipart::create(self, key, attributes).await?))
     }
 
     fn publication(
@@ -102,11 +90,17 @@ impl Store for S3 {
         attributes: &Attributes,
         predecessor: Predecessor,
     ) -> Result<Box<dyn Publication>> {
-        Ok(Box::new(self.put(key, content, attributes, predecessor)))
+        Ok(Box::new(web::put(
+            self,
+            key,
+            content,
+            attributes,
+            predecessor,
+        )))
     }
 
     async fn delete(&self, key: &str, etag: &str) -> Result<()> {
-        self.remove(key, etag).await
+        web::remove(self, key, etag).await
     }
 }
 
@@ -115,36 +109,77 @@ impl S3 {
         let server = account.server();
         let address = Address::new(server, reference, None)?;
         Ok(Self(Arc::new(Inner {
-            account: account.clone(),
+            route: Route::new(account, address.https)?,
             reference: reference.clone(),
-            client: client(address.https, server.ca_file.as_deref())?,
             address,
             moved_to: OnceLock::new(),
-            quirks: Quirks::default(),
         })))
     }
 
-    fn account(&self) -> &Account {
-        &self.0.account
-    }
-
     fn server(&self) -> &ServerDefinition {
-        self.0.account.server()
-    }
-
-    fn quirks(&self) -> &Quirks {
-        &self.0.quirks
-    }
-
-    fn client(&self) -> &Client {
-        &self.0.client
+        self.0.route.account.server()
     }
 
     fn address(&self) -> &Address {
         self.0.moved_to.get().unwrap_or(&self.0.address)
     }
+}
 
-    /// Takes up the region that AWS has named. False if requests will not go there.
+#[async_trait]
+impl Service for S3 {
+    const DIALECT: &Dialect = &Dialect {
+        name: "S3",
+        wrong_keys: "Check access_key and secret_access_key.",
+        mark: headers::MARK,
+        kept_as: headers::kept_as,
+    };
+
+    fn route(&self) -> &Route {
+        &self.0.route
+    }
+
+    fn host(&self) -> &str {
+        &self.address().authority
+    }
+
+    fn locate(&self, key: Option<&str>) -> Result<String> {
+        let path = key.map(|key| web::escape_key(self, key)).transpose()?;
+        Ok(self.address().url() + &path.unwrap_or_default())
+    }
+
+    async fn sign(&self, request: &mut HttpRequest) -> Result<Signature> {
+        let region = self.address().region.clone();
+        let identity = Identity::new(&self.0.route.account.access().credentials)?;
+        let Some(keys) = identity.current().await? else {
+            return Ok(Signature {
+                secrets: Vec::new(),
+                region,
+            });
+        };
+        let is_empty =
+            web::header(request.headers(), "content-length").is_none_or(|length| length == "0");
+        // Not every store checks a signed payload, so uploads carry a checksum instead.
+        AwsAuthorizer::new(&keys, "s3", &region)
+            .with_sign_payload(is_empty)
+            .try_authorize(request, None)
+            .map_err(|error| {
+                Error::new(
+                    SqlState::INVALID_PARAMETER_VALUE,
+                    format!("could not sign a request: {error}"),
+                )
+            })?;
+        let secrets = keys
+            .token
+            .iter()
+            .chain([&keys.secret_key, &keys.key_id])
+            .cloned()
+            .collect();
+        Ok(Signature { secrets, region })
+    }
+
+    fn furnish(&self, headers: &mut Headers) {
+        headers::furnish(self.server(), headers);
+    }
     fn move_to(&self, region: &str) -> bool {
         let reference = &self.0.reference;
         reference.provider == Provider::Aws

@@ -4,35 +4,31 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use http::Method;
+use md5::{Digest, Md5};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use super::S3;
-use super::failure::{Doubt, Failure};
-use super::head::{ENCRYPTION, ENCRYPTION_KEY, MARK};
-use super::reply::header;
-use super::request::Request;
 use crate::Result;
-use crate::definition::ServerSideEncryption;
+use crate::store::web::{Attempts, Doubt, Failure, Request, Service, creation, header};
 use crate::store::{Attributes, Chunk, Predecessor, Publication, Upload};
 
 /// An open multipart upload.
 #[derive(Clone, Debug)]
-pub(super) struct Multipart {
-    pub(super) bucket: S3,
-    pub(super) key: String,
-    pub(super) mark: String,
+pub struct Multipart<S> {
+    bucket: S,
+    key: String,
+    mark: String,
     id: String,
-    pub(super) parts: Arc<Mutex<Vec<Receipt>>>,
+    parts: Arc<Mutex<Vec<Receipt>>>,
 }
 
 /// The store's receipt for a part.
 #[derive(Clone, Debug)]
-pub(super) struct Receipt {
-    pub(super) number: u32,
-    pub(super) etag: String,
-    pub(super) md5: [u8; 16],
-    pub(super) size: u64,
+struct Receipt {
+    number: u32,
+    etag: String,
+    md5: [u8; 16],
+    size: u64,
 }
 
 #[derive(Deserialize)]
@@ -57,13 +53,9 @@ struct ListPartsResult {
     part: Vec<serde::de::IgnoredAny>,
 }
 
-impl S3 {
-    pub(super) async fn create_upload(
-        &self,
-        key: &str,
-        attributes: &Attributes,
-    ) -> Result<Multipart> {
-        let (mut request, mark) = self.creation(Method::POST, key, attributes);
+impl<S: Service> Multipart<S> {
+    pub async fn create(store: &S, key: &str, attributes: &Attributes) -> Result<Self> {
+        let (mut request, mark) = creation(store, Method::POST, key, attributes);
         request.query.push(("uploads", String::new()));
         let mut doubt = Doubt::None;
         let created = loop {
@@ -82,7 +74,7 @@ impl S3 {
         if doubt > Doubt::None {
             let own = created.as_ref().map_or("", |upload| &upload.upload_id);
             // They hold no bytes, so they are not worth an error if the keys may not list them.
-            let _ = bucket.abort_unconfirmed_uploads(&key, own).await;
+            let _ = Self::abort_unconfirmed(&bucket, &key, own).await;
         }
         Ok(Multipart {
             bucket,
@@ -93,33 +85,15 @@ impl S3 {
         })
     }
 
-    /// The request that starts an object, and the mark by which that will be known.
-    pub(super) fn creation(
-        &self,
-        method: Method,
-        key: &str,
-        attributes: &Attributes,
-    ) -> (Request, String) {
-        let mut request = Request::new(self, method, "write", key);
-        let headers = &mut request.headers;
-        headers.extend((attributes.0.iter().cloned()).map(|(name, value)| (name.into(), value)));
-        if let Some(encryption) = &self.server().server_side_encryption {
-            let (method, key_id) = match encryption {
-                ServerSideEncryption::Aes256 => ("AES256", None),
-                ServerSideEncryption::Kms { key_id } => ("aws:kms", key_id.clone()),
-            };
-            headers.retain(|(name, _)| !name.starts_with(ENCRYPTION));
-            headers.push((ENCRYPTION.into(), method.to_owned()));
-            headers.extend(key_id.map(|id| (ENCRYPTION_KEY.into(), id)));
-        }
-        let mark = format!("{:032x}", rand::random::<u128>());
-        headers.push((MARK.into(), mark.clone()));
-        (request, mark)
+    fn request(&self, method: Method, action: &'static str) -> Request<S> {
+        let mut request = Request::new(&self.bucket, method, action, &self.key);
+        request.query.push(("uploadId", self.id.clone()));
+        request
     }
 
     /// An upload whose creation got no reply is known only by having no part.
-    async fn abort_unconfirmed_uploads(&self, key: &str, own_id: &str) -> Result<()> {
-        let mut request = Request::new(self, Method::GET, "list the uploads of", key);
+    async fn abort_unconfirmed(store: &S, key: &str, own_id: &str) -> Result<()> {
+        let mut request = Request::new(store, Method::GET, "list the uploads of", key);
         request.is_listing = true;
         request.query = vec![("prefix", key.to_owned()), ("uploads", String::new())];
         let (_, body) = request.run().await?;
@@ -130,7 +104,7 @@ impl S3 {
                 continue;
             }
             let other = Multipart {
-                bucket: self.clone(),
+                bucket: store.clone(),
                 key: other.key,
                 mark: String::new(),
                 id: other.upload_id,
@@ -148,7 +122,7 @@ impl S3 {
 }
 
 #[async_trait]
-impl Upload for Multipart {
+impl<S: Service> Upload for Multipart<S> {
     async fn add_part(&self, number: u32, content: Chunk) -> Result<()> {
         let mut request = self.request(Method::PUT, "write");
         request.query.push(("partNumber", number.to_string()));
@@ -156,7 +130,7 @@ impl Upload for Multipart {
         let (headers, _) = request.run().await?;
         let etag = header(&headers, "etag")
             .ok_or_else(|| request.report(Failure::Garbled("the reply gives no ETag")))?;
-        self.bucket.account().count_bytes(request.body.len());
+        self.bucket.route().account.count_bytes(request.body.len());
         self.parts.lock().push(Receipt {
             number,
             etag: etag.to_owned(),
@@ -167,7 +141,20 @@ impl Upload for Multipart {
     }
 
     fn publication(&self, predecessor: Predecessor) -> Box<dyn Publication> {
-        Box::new(self.completion(predecessor))
+        let mut parts = self.parts.lock().clone();
+        parts.sort_by_key(|part| part.number);
+        let listed = parts.iter().map(|Receipt { number, etag, .. }| {
+            let etag = quick_xml::escape::partial_escape(etag);
+            format!("<Part><PartNumber>{number}</PartNumber><ETag>{etag}</ETag></Part>")
+        });
+        let listed: String = listed.collect();
+        let mut request = self.request(Method::POST, "publish");
+        (request.headers).push(("content-type".into(), "application/xml".to_owned()));
+        request.body =
+            format!("<CompleteMultipartUpload>{listed}</CompleteMultipartUpload>").into();
+        let size = parts.iter().map(|part| part.size).sum();
+        let attempts = Attempts::new(request, self.mark.clone(), size, predecessor);
+        Box::new(attempts.completing(Arc::new(self.clone()), likely_etag(&parts)))
     }
 
     async fn abort(&self) -> Result<()> {
@@ -179,10 +166,8 @@ impl Upload for Multipart {
     }
 }
 
-impl Multipart {
-    pub(super) fn request(&self, method: Method, action: &'static str) -> Request {
-        let mut request = Request::new(&self.bucket, method, action, &self.key);
-        request.query.push(("uploadId", self.id.clone()));
-        request
-    }
+/// What most stores give an object that was sent in parts.
+fn likely_etag(parts: &[Receipt]) -> String {
+    let all = Md5::digest(Vec::from_iter(parts.iter().flat_map(|part| part.md5)));
+    format!("{:032x}-{}", u128::from_be_bytes(all.into()), parts.len())
 }

@@ -103,12 +103,12 @@ fn a_reply_that_is_no_listing_is_never_an_empty_one() {
     for (fault, cause) in [
         (
             reply("<html><body>Sign in</body></html>"),
-            "not a valid S3 document",
+            "not a valid document",
         ),
-        (reply(""), "not a valid S3 document"),
+        (reply(""), "not a valid document"),
         (
             reply("<ListBucketResult><Contents><Key>a"),
-            "not a valid S3 document",
+            "not a valid document",
         ),
         (page(&["a"], same_token), "does not advance"),
         (page(&[], same_token), "does not advance"),

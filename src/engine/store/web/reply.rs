@@ -1,15 +1,15 @@
 //! A store's reply, read with a watch for stalls.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
-use object_store::aws::AwsCredential;
+
 use quick_xml::events::Event;
 
 use tokio::time::timeout;
 
+use super::Signature;
 use super::client::Line;
 use super::failure::{Failure, Refusal};
 
@@ -17,11 +17,10 @@ use super::failure::{Failure, Refusal};
 const MAX_DOCUMENT_BYTES: usize = 16 << 20;
 
 /// A reply whose body is yet to be read.
-pub(super) struct Reply {
+pub struct Reply {
     pub response: reqwest::Response,
     pub stall_timeout: Duration,
-    pub signed_with: Option<Arc<AwsCredential>>,
-    pub signed_for: String,
+    pub signature: Signature,
     /// Until the body has ended.
     pub line: Option<Line>,
 }
@@ -68,18 +67,16 @@ impl Reply {
     }
 
     pub fn refusal(&self, body: &[u8]) -> Failure {
-        let keys = self.signed_with.as_deref();
         Failure::Refused(Refusal::new(
             self.status(),
             self.headers(),
             body,
-            &self.signed_for,
-            keys,
+            &self.signature,
         ))
     }
 }
 
-pub(super) fn has_root(document: &[u8], name: &str) -> bool {
+pub fn has_root(document: &[u8], name: &str) -> bool {
     let mut reader = quick_xml::Reader::from_reader(document);
     loop {
         match reader.read_event() {
@@ -95,6 +92,6 @@ pub(super) fn has_root(document: &[u8], name: &str) -> bool {
     }
 }
 
-pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }

@@ -1,6 +1,5 @@
 //! One request: addressed, signed, watched for stalls, and tried again when that may help.
 
-use std::borrow::Cow;
 use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
@@ -9,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH};
 use http::{HeaderMap, HeaderValue, Method};
-use object_store::aws::{AwsAuthorizer, AwsCredential};
+
 use object_store::client::HttpRequestBody;
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -17,13 +16,13 @@ use serde::de::DeserializeOwned;
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::S3;
 use super::condition::Condition;
 use super::failure::{Failure, Refusal};
-use super::identity::Identity;
+use super::{Headers, Service, Signature};
+
 use super::reply::{Reply, has_root};
+use crate::store::Chunk;
 use crate::store::retry::Backoff;
-use crate::store::{Chunk, Store};
 use crate::{Error, Result, SqlState};
 
 const QUERY_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC
@@ -35,8 +34,8 @@ const KEY_ESCAPES: &AsciiSet = &QUERY_ESCAPES.remove(b'/');
 /// An upload has made progress each time that the connection takes this much.
 const UPLOAD_STEP_BYTES: usize = 64 << 10;
 
-pub(super) struct Request {
-    pub bucket: S3,
+pub struct Request<S> {
+    pub bucket: S,
     pub method: Method,
     /// Completes "could not …" in an error.
     pub action: &'static str,
@@ -44,7 +43,7 @@ pub(super) struct Request {
     pub key: String,
     pub is_listing: bool,
     pub query: Vec<(&'static str, String)>,
-    pub headers: Vec<(Cow<'static, str>, String)>,
+    pub headers: Headers,
     pub body: Bytes,
     pub accept_encoding: &'static str,
     condition: Option<Condition>,
@@ -52,8 +51,8 @@ pub(super) struct Request {
     backoff: Backoff,
 }
 
-impl Request {
-    pub fn new(bucket: &S3, method: Method, action: &'static str, key: &str) -> Self {
+impl<S: Service> Request<S> {
+    pub fn new(bucket: &S, method: Method, action: &'static str, key: &str) -> Self {
         Self {
             bucket: bucket.clone(),
             method,
@@ -78,7 +77,8 @@ impl Request {
 
     /// Not every store takes a condition, so a caller also looks at the object itself.
     pub fn require(&mut self, condition: Option<Condition>) {
-        self.condition = condition.and_then(|it| self.bucket.quirks().adapt(&self.method, it));
+        self.condition =
+            condition.and_then(|it| self.bucket.route().quirks.adapt(&self.method, it));
     }
 
     /// See [`Condition::unquote`].
@@ -113,18 +113,12 @@ impl Request {
     /// One attempt. A reply that is not a success is a failure.
     pub async fn send(&mut self) -> Result<Reply, Failure> {
         self.attempts += 1;
-        let account = self.bucket.account();
+        let account = &self.bucket.route().account;
         let stall_timeout = account.server().stall_timeout;
-
-        let signed_with = Identity::new(&account.access().credentials)?
-            .current()
-            .await?;
-        let line = (self.bucket.client().line(&self.bucket.address().authority)).await?;
-        let (mut request, signed_for) = self.build(signed_with.as_deref())?;
+        let (mut request, signature) = self.build().await?;
+        let line = self.bucket.route().client.line(self.bucket.host()).await?;
         let progress = Arc::new(Mutex::new(Instant::now()));
         if matches!(self.method, Method::PUT | Method::POST) {
-            let length = HeaderValue::from(self.body.len());
-            request.headers_mut().insert(CONTENT_LENGTH, length);
             *request.body_mut() = Some(in_steps(self.body.clone(), progress.clone()));
         }
         account.count_request();
@@ -145,14 +139,13 @@ impl Request {
         let mut reply = Reply {
             response,
             stall_timeout,
-            signed_with,
-            signed_for,
+            signature,
             line: Some(line),
         };
         if reply.status().is_success() {
             account.outage().end();
             if let Some(condition) = &self.condition {
-                self.bucket.quirks().note_met(condition);
+                self.bucket.route().quirks.note_met(condition);
             }
             return Ok(reply);
         }
@@ -170,12 +163,12 @@ impl Request {
             _ if failure.may_refuse_a_header()
                 && let Some(condition) = self.condition.take() =>
             {
-                (self.bucket.quirks()).note_unsupported(&self.method, &condition);
+                (self.bucket.route().quirks).note_unsupported(&self.method, &condition);
                 true
             }
             _ => false,
         };
-        let account = self.bucket.account();
+        let account = &self.bucket.route().account;
         if !is_mended {
             if !failure.is_transient() {
                 return Err(failure);
@@ -198,13 +191,8 @@ impl Request {
     }
 
     pub fn report(&self, failure: Failure) -> Error {
-        let host = &self.bucket.address().authority;
-        failure.report(
-            self.action,
-            &self.bucket.url(&self.key),
-            host,
-            self.attempts,
-        )
+        let (url, host) = (self.bucket.url(&self.key), self.bucket.host());
+        failure.report(S::DIALECT, self.action, &url, host, self.attempts)
     }
 
     /// Reads a reply's XML, which must be the document that was asked for and not, say, a web page.
@@ -212,18 +200,14 @@ impl Request {
         has_root(body, root)
             .then(|| quick_xml::de::from_reader(body).ok())
             .flatten()
-            .ok_or_else(|| self.report(Failure::Garbled("the reply is not a valid S3 document")))
+            .ok_or_else(|| self.report(Failure::Garbled("the reply is not a valid document")))
     }
 
-    /// The signed request without its body, and the region that it is signed for.
-    fn build(&self, keys: Option<&AwsCredential>) -> Result<(reqwest::Request, String)> {
-        let address = self.bucket.address();
-        let mut url = address.url();
-        if !self.is_listing {
-            check_addressable(&self.key, || self.bucket.url(&self.key))?;
-            url.push('/');
-            url.extend(utf8_percent_encode(&self.key, KEY_ESCAPES));
-        }
+    /// The signed request, without its body.
+    async fn build(&self) -> Result<(reqwest::Request, Signature)> {
+        let mut url = self
+            .bucket
+            .locate((!self.is_listing).then_some(&self.key))?;
         for (index, (name, value)) in self.query.iter().enumerate() {
             url.extend([if index == 0 { "?" } else { "&" }, name, "="]);
             url.extend(utf8_percent_encode(value, QUERY_ESCAPES));
@@ -243,35 +227,33 @@ impl Request {
         if let Some(condition) = &self.condition {
             draft = draft.header(condition.name(), condition.value());
         }
+        if matches!(self.method, Method::PUT | Method::POST) {
+            draft = draft.header(CONTENT_LENGTH, self.body.len());
+        }
         let mut draft = draft
             .body(HttpRequestBody::empty())
             .map_err(|error| unfit(&error))?;
-        if let Some(keys) = keys {
-            // Not every store checks a signed payload, so uploads carry a checksum instead.
-            AwsAuthorizer::new(keys, "s3", &address.region)
-                .with_sign_payload(self.body.is_empty())
-                .try_authorize(&mut draft, None)
-                .map_err(|error| unfit(&error))?;
-        }
+        let signature = self.bucket.sign(&mut draft).await?;
+        let url = url::Url::parse(&draft.uri().to_string()).map_err(|error| unfit(&error))?;
         let mut request = reqwest::Request::new(self.method.clone(), url);
         *request.headers_mut() = draft.into_parts().0.headers;
         (request.headers_mut()).insert(
             ACCEPT_ENCODING,
             HeaderValue::from_static(self.accept_encoding),
         );
-        Ok((request, address.region.clone()))
+        Ok((request, signature))
     }
 }
 
-/// A URL resolves `.` and `..`, so a request for such a key would reach another.
-fn check_addressable(key: &str, url: impl FnOnce() -> String) -> Result<()> {
+/// The key as a URL's path. That resolves `.` and `..`, so a request for such a key would reach another.
+pub fn escape_key(store: &impl Service, key: &str) -> Result<String> {
     if key.is_empty() || key.split('/').any(|segment| matches!(segment, "." | "..")) {
-        let message = format!("object \"{}\" cannot be addressed", url());
+        let message = format!("object \"{}\" cannot be addressed", store.url(key));
         return Err(Error::new(SqlState::INVALID_NAME, message).with_detail(
             "A key must not be empty, nor have \".\" or \"..\" as a name or folder.",
         ));
     }
-    Ok(())
+    Ok(format!("/{}", utf8_percent_encode(key, KEY_ESCAPES)))
 }
 
 fn in_steps(body: Bytes, progress: Arc<Mutex<Instant>>) -> reqwest::Body {

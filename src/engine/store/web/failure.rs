@@ -5,10 +5,11 @@ use std::time::{Duration, SystemTime};
 use chrono::DateTime;
 
 use http::{HeaderMap, StatusCode};
-use object_store::aws::AwsCredential;
+
 use serde::Deserialize;
 
 use super::reply::header;
+use super::{Dialect, Signature};
 use crate::{Error, SqlState};
 
 const MAX_QUOTED_CHARS: usize = 300;
@@ -41,7 +42,7 @@ const TRANSIENT_CODES: [&str; 22] = [
 
 /// Whether a request that failed was carried out all the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Doubt {
+pub enum Doubt {
     None,
     /// It is over, so a look at the store tells.
     MayHaveActed,
@@ -50,7 +51,7 @@ pub(super) enum Doubt {
 }
 
 #[derive(Debug)]
-pub(super) enum Failure {
+pub enum Failure {
     Refused(Refusal),
     /// No connection could be made.
     Unreachable(String),
@@ -58,7 +59,7 @@ pub(super) enum Failure {
     Network(String),
     Tls(String),
     Stalled(Duration),
-    /// The store's answer is not what S3 prescribes.
+    /// The store's answer is not what its protocol prescribes.
     Garbled(&'static str),
     /// The object is no longer the one that was listed.
     Changed,
@@ -68,7 +69,7 @@ pub(super) enum Failure {
 
 /// What the store said in an error reply. Its text is safe to show.
 #[derive(Debug)]
-pub(super) struct Refusal {
+pub struct Refusal {
     pub status: StatusCode,
     pub code: String,
     message: String,
@@ -90,18 +91,19 @@ impl Refusal {
         status: StatusCode,
         headers: &HeaderMap,
         body: &[u8],
-        signed_for: &str,
-        keys: Option<&AwsCredential>,
+        signature: &Signature,
     ) -> Self {
         let document: ErrorDocument = quick_xml::de::from_reader(body).unwrap_or_default();
         let region = header(headers, "x-amz-bucket-region")
             .map(str::to_owned)
             .or(document.region)
-            .filter(|region| region != signed_for && matches!(status.as_u16(), 301 | 307 | 400));
+            .filter(|region| {
+                *region != signature.region && matches!(status.as_u16(), 301 | 307 | 400)
+            });
         Self {
             status,
-            code: quotable(document.code, keys),
-            message: quotable(document.message, keys),
+            code: quotable(document.code, &signature.secrets),
+            message: quotable(document.message, &signature.secrets),
             region,
             retry_after: header(headers, "retry-after").and_then(delay),
         }
@@ -114,11 +116,11 @@ impl Refusal {
         ) || TRANSIENT_CODES.contains(&self.code.as_str())
     }
 
-    fn advice(&self) -> (SqlState, Option<&'static str>) {
+    fn advice(&self, dialect: &Dialect) -> (SqlState, Option<&'static str>) {
         let wrong_keys = |hint| (SqlState::INVALID_AUTHORIZATION, Some(hint));
         match (self.code.as_str(), self.status.as_u16()) {
             ("InvalidAccessKeyId" | "SignatureDoesNotMatch", _) | (_, 401) => {
-                wrong_keys("Check access_key and secret_access_key.")
+                wrong_keys(dialect.wrong_keys)
             }
             ("ExpiredToken" | "InvalidToken" | "TokenRefreshRequired", _) => {
                 wrong_keys("Renew the temporary keys and their security_token.")
@@ -154,14 +156,10 @@ fn delay(text: &str) -> Option<Duration> {
     })
 }
 
-/// Stores echo parts of a request in their messages.
-fn quotable(mut text: String, keys: Option<&AwsCredential>) -> String {
-    if let Some(keys) = keys {
-        let secrets = keys.token.iter().chain([&keys.secret_key, &keys.key_id]);
-        // A test key of a letter or two would blank out half of every word.
-        for secret in secrets.filter(|secret| secret.len() > 2) {
-            text = text.replace(secret, "********");
-        }
+fn quotable(mut text: String, secrets: &[String]) -> String {
+    // A test key of a letter or two would blank out half of every word.
+    for secret in secrets.iter().filter(|secret| secret.len() > 2) {
+        text = text.replace(secret, "********");
     }
     let visible = text
         .trim()
@@ -188,7 +186,7 @@ impl From<reqwest::Error> for Failure {
     }
 }
 
-pub(super) fn root_cause<'a>(
+pub fn root_cause<'a>(
     mut error: &'a (dyn std::error::Error + 'static),
 ) -> &'a (dyn std::error::Error + 'static) {
     loop {
@@ -267,7 +265,14 @@ impl Failure {
     }
 
     /// `action` completes "could not …".
-    pub fn report(self, action: &str, url: &str, host: &str, attempts: u32) -> Error {
+    pub fn report(
+        self,
+        dialect: &Dialect,
+        action: &str,
+        url: &str,
+        host: &str,
+        attempts: u32,
+    ) -> Error {
         let tries = match attempts {
             1 => String::new(),
             _ => format!(" The request was tried {attempts} times."),
@@ -282,7 +287,7 @@ impl Failure {
         match self {
             Self::Local(error) => error,
             Self::Refused(refusal) => {
-                let (sqlstate, hint) = refusal.advice();
+                let (sqlstate, hint) = refusal.advice(dialect);
                 let code = match refusal.code.as_str() {
                     "" => refusal.status.canonical_reason().unwrap_or("unknown error"),
                     code => code,
@@ -304,7 +309,7 @@ impl Failure {
             Self::Stalled(limit) => unreachable(&format!("the request stalled for {limit:?}"))
                 .with_hint("The server's option stall_timeout sets how long a request may make no progress."),
             Self::Garbled(what) => error(SqlState::IO_ERROR, what)
-                .with_hint(format!("Check that \"{host}\" is the store's S3 endpoint.")),
+                .with_hint(format!("Check that \"{host}\" is the store's {} endpoint.", dialect.name)),
             Self::Changed => Error::new(
                 SqlState::SERIALIZATION_FAILURE,
                 format!("object \"{url}\" changed while it was being read"),

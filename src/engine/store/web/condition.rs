@@ -6,7 +6,7 @@ use http::Method;
 use parking_lot::Mutex;
 
 #[derive(Clone, Debug)]
-pub(super) enum Condition {
+pub enum Condition {
     Absent,
     ETag { etag: String, is_bare: bool },
 }
@@ -46,7 +46,7 @@ impl Condition {
 
 /// Kept for a statement, so that only its first request pays for finding them out.
 #[derive(Debug, Default)]
-pub(super) struct Quirks {
+pub struct Quirks {
     unsupported: Mutex<Vec<(Method, &'static str)>>,
     wants_bare_etags: AtomicBool,
 }

@@ -5,7 +5,7 @@ use std::ops::{Deref, Range};
 use chrono::DateTime;
 use http::{HeaderMap, Method, StatusCode};
 
-use super::S3;
+use super::Service;
 use super::condition::Condition;
 use super::failure::Failure;
 use super::reply::{Reply, header};
@@ -13,23 +13,34 @@ use super::request::Request;
 use crate::Result;
 use crate::store::{Entry, Sink};
 
-pub(super) struct Version<'a> {
-    pub store: &'a S3,
-    pub entry: &'a Entry,
+/// Gives `sink` each byte of the range once, in order, resuming where a reply is cut.
+pub async fn read(
+    store: &impl Service,
+    entry: &Entry,
+    range: Range<u64>,
+    sink: &mut Sink<'_>,
+) -> Result<()> {
+    Version(entry).read(store, range, sink).await
 }
+
+struct Version<'a>(&'a Entry);
 
 impl Deref for Version<'_> {
     type Target = Entry;
 
     fn deref(&self) -> &Entry {
-        self.entry
+        self.0
     }
 }
 
 impl Version<'_> {
-    /// Gives `sink` each byte of the range once, in order, resuming where a reply is cut.
-    pub async fn read(&self, mut missing: Range<u64>, sink: &mut Sink<'_>) -> Result<()> {
-        let mut request = Request::new(self.store, Method::GET, "read", &self.key);
+    async fn read(
+        &self,
+        store: &impl Service,
+        mut missing: Range<u64>,
+        sink: &mut Sink<'_>,
+    ) -> Result<()> {
+        let mut request = Request::new(store, Method::GET, "read", &self.key);
         request.require(Condition::version(&self.etag));
         while !missing.is_empty() {
             let wanted = missing.clone();
@@ -67,7 +78,7 @@ impl Version<'_> {
     /// One attempt, which passes on as much of `wanted` as arrives.
     async fn receive(
         &self,
-        request: &mut Request,
+        request: &mut Request<impl Service>,
         wanted: Range<u64>,
         sink: &mut Sink<'_>,
     ) -> Result<(), Failure> {
@@ -109,7 +120,10 @@ impl Version<'_> {
 
     /// Some stores decompress what was stored with `Content-Encoding: gzip`, unless that is accepted.
     /// It is not accepted from the start, as a proxy would then compress other objects.
-    async fn ask_for_stored_bytes(&self, request: &mut Request) -> Result<Reply, Failure> {
+    async fn ask_for_stored_bytes(
+        &self,
+        request: &mut Request<impl Service>,
+    ) -> Result<Reply, Failure> {
         request.accept_encoding = "identity";
         let reply = request.send().await?;
         let is_marked = is_unzipped(reply.headers());
@@ -152,7 +166,7 @@ const WRONG_RANGE: Failure =
     Failure::Garbled("the reply does not hold the bytes that were asked for");
 
 /// Google's store says when it has decompressed an object.
-pub(super) fn is_unzipped(headers: &HeaderMap) -> bool {
+pub fn is_unzipped(headers: &HeaderMap) -> bool {
     header(headers, "x-goog-stored-content-encoding") == Some("gzip")
         && !headers.contains_key("content-encoding")
 }
@@ -173,21 +187,21 @@ fn content_range(headers: &HeaderMap) -> Option<(Range<u64>, Option<u64>)> {
     Some((first.parse().ok()?..end, size.parse().ok()))
 }
 
-pub(super) fn content_length(headers: &HeaderMap) -> Option<u64> {
+pub fn content_length(headers: &HeaderMap) -> Option<u64> {
     header(headers, "content-length")?.parse().ok()
 }
 
-pub(super) fn last_modified(headers: &HeaderMap) -> Option<i64> {
+pub fn last_modified(headers: &HeaderMap) -> Option<i64> {
     let time = DateTime::parse_from_rfc2822(header(headers, "last-modified")?);
     Some(time.ok()?.timestamp_micros())
 }
 
-pub(super) fn etag(headers: &HeaderMap) -> Option<&str> {
+pub fn etag(headers: &HeaderMap) -> Option<&str> {
     header(headers, "etag")
         .map(bare_etag)
         .filter(|etag| !etag.is_empty())
 }
 
-pub(super) fn bare_etag(etag: &str) -> &str {
+pub fn bare_etag(etag: &str) -> &str {
     etag.trim().trim_start_matches("W/").trim_matches('"')
 }

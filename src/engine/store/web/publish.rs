@@ -7,30 +7,37 @@
 //!                                        └─ it is another's ─► Taken, or Unknown if a reply was lost
 //! ```
 
+use std::borrow::Cow;
 use std::future::pending;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use http::{Method, StatusCode};
-use md5::{Digest, Md5};
+
 use serde::Deserialize;
 use tokio::time::sleep;
 
-use super::S3;
+use super::Service;
 use super::condition::Condition;
+use super::delete::remove;
 use super::failure::{Doubt, Failure};
+use super::head::find_marked;
 use super::read::{bare_etag, etag};
 use super::request::Request;
-use super::upload::{Multipart, Receipt};
+
 use crate::store::{Attributes, Chunk, Entry, Outcome, Predecessor, Publication, Stop, Upload};
 use crate::{Error, Result};
 
 /// How long a request is still awaited after a stop, to learn what it did.
 const GRACE: Duration = Duration::from_millis(300);
 
-pub(super) struct Attempts {
-    request: Request,
-    upload: Option<Multipart>,
+pub type Headers = Vec<(Cow<'static, str>, String)>;
+
+pub struct Attempts<S> {
+    request: Request<S>,
+    /// The one that the request completes, if aborting that calls the request off.
+    upload: Option<Arc<dyn Upload>>,
     predecessor: Predecessor,
     mark: String,
     size: u64,
@@ -56,59 +63,66 @@ struct CompleteMultipartUploadResult {
     e_tag: Option<String>,
 }
 
-impl S3 {
-    /// Prepares to publish a small object by one request.
-    pub(super) fn put(
-        &self,
-        key: &str,
-        content: &Chunk,
-        attributes: &Attributes,
-        predecessor: Predecessor,
-    ) -> Attempts {
-        let (mut request, mark) = self.creation(Method::PUT, key, attributes);
-        request.set_body(content);
-        Attempts {
+/// The request that starts an object, and the mark by which that will be known.
+pub fn creation<S: Service>(
+    store: &S,
+    method: Method,
+    key: &str,
+    attributes: &Attributes,
+) -> (Request<S>, String) {
+    let mut request = Request::new(store, method, "write", key);
+    let headers = &mut request.headers;
+    headers.extend((attributes.0.iter().cloned()).map(|(name, value)| (name.into(), value)));
+    store.furnish(headers);
+    let mark = format!("{:032x}", rand::random::<u128>());
+    headers.push((S::DIALECT.mark.into(), mark.clone()));
+    (request, mark)
+}
+
+/// Prepares to publish a small object by one request.
+pub fn put<S: Service>(
+    store: &S,
+    key: &str,
+    content: &Chunk,
+    attributes: &Attributes,
+    predecessor: Predecessor,
+) -> Attempts<S> {
+    let (mut request, mark) = creation(store, Method::PUT, key, attributes);
+    request.set_body(content);
+    Attempts {
+        // What most stores give an object that was sent whole.
+        etag: format!("{:032x}", u128::from_be_bytes(content.md5)),
+        ..Attempts::new(request, mark, content.size(), predecessor)
+    }
+}
+
+impl<S> Attempts<S> {
+    /// `request` publishes an object with this mark and size.
+    pub fn new(request: Request<S>, mark: String, size: u64, predecessor: Predecessor) -> Self {
+        Self {
             request,
             upload: None,
             predecessor,
             mark,
-            size: content.size(),
-            etag: etag_of_whole(content.md5),
+            size,
+            etag: String::new(),
             doubt: Doubt::None,
             is_published: false,
         }
     }
-}
 
-impl Multipart {
-    /// Prepares to publish its parts.
-    pub(super) fn completion(&self, predecessor: Predecessor) -> Attempts {
-        let mut parts = self.parts.lock().clone();
-        parts.sort_by_key(|part| part.number);
-        let listed = parts.iter().map(|Receipt { number, etag, .. }| {
-            let etag = quick_xml::escape::partial_escape(etag);
-            format!("<Part><PartNumber>{number}</PartNumber><ETag>{etag}</ETag></Part>")
-        });
-        let listed: String = listed.collect();
-        let mut request = self.request(Method::POST, "publish");
-        (request.headers).push(("content-type".into(), "application/xml".to_owned()));
-        request.body =
-            format!("<CompleteMultipartUpload>{listed}</CompleteMultipartUpload>").into();
-        Attempts {
-            request,
-            upload: Some(self.clone()),
-            predecessor,
-            mark: self.mark.clone(),
-            size: parts.iter().map(|part| part.size).sum(),
-            etag: etag_of_parts(&parts.iter().map(|part| part.md5).collect::<Vec<_>>()),
-            doubt: Doubt::None,
-            is_published: false,
+    /// For a request that completes a multipart upload, whose ETag is likely to be this.
+    pub fn completing(self, upload: Arc<dyn Upload>, etag: String) -> Self {
+        Self {
+            upload: Some(upload),
+            etag,
+            ..self
         }
     }
 }
 
 #[async_trait]
-impl Publication for Attempts {
+impl<S: Service> Publication for Attempts<S> {
     async fn run(&mut self, stop: &Stop) -> Outcome {
         self.request.require(match &self.predecessor {
             Predecessor::Impossible => None,
@@ -119,7 +133,7 @@ impl Publication for Attempts {
         self.is_published = matches!(outcome, Outcome::Published);
         let sent = std::mem::take(&mut self.request.body);
         if self.is_published && self.upload.is_none() {
-            self.request.bucket.account().count_bytes(sent.len());
+            self.request.bucket.route().account.count_bytes(sent.len());
         }
         outcome
     }
@@ -128,11 +142,11 @@ impl Publication for Attempts {
         let Request { bucket, key, .. } = &self.request;
         let is_gone = match self.predecessor {
             Predecessor::Object(_) => false,
-            Predecessor::Impossible => bucket.remove(key, "").await.is_ok(),
+            Predecessor::Impossible => remove(bucket, key, "").await.is_ok(),
             Predecessor::Nothing => match self.holder().await {
                 // With another size, somebody has added to it and kept its metadata.
                 Ok(Holder::Ours(entry)) if entry.size == self.size => {
-                    bucket.remove(key, &entry.etag).await.is_ok()
+                    remove(bucket, key, &entry.etag).await.is_ok()
                 }
                 Ok(Holder::Predecessor) => true,
                 _ => false,
@@ -143,8 +157,8 @@ impl Publication for Attempts {
     }
 }
 
-impl Attempts {
-    async fn keep_trying<S: Future<Output = Error>>(&mut self, stopped: impl Fn() -> S) -> Outcome {
+impl<S: Service> Attempts<S> {
+    async fn keep_trying<F: Future<Output = Error>>(&mut self, stopped: impl Fn() -> F) -> Outcome {
         let is_contested = self.predecessor != Predecessor::Impossible;
         // Nothing can call off a PUT, so one that could be taken back is followed to its end.
         let is_followed = self.upload.is_none() && !self.replaces();
@@ -248,7 +262,7 @@ impl Attempts {
     }
 
     async fn holder(&self) -> Result<Holder> {
-        let found = self.request.bucket.find_marked(&self.request.key).await?;
+        let found = find_marked(&self.request.bucket, &self.request.key).await?;
         let older = match &self.predecessor {
             Predecessor::Object(older) => Some(older),
             _ => None,
@@ -273,15 +287,4 @@ impl Attempts {
             false => Holder::Other,
         })
     }
-}
-
-/// The ETag that most stores give an object that was sent whole.
-fn etag_of_whole(md5: [u8; 16]) -> String {
-    format!("{:032x}", u128::from_be_bytes(md5))
-}
-
-/// The same for one that was sent in parts.
-fn etag_of_parts(md5s: &[[u8; 16]]) -> String {
-    let all = Md5::digest(md5s.as_flattened());
-    format!("{}-{}", etag_of_whole(all.into()), md5s.len())
 }

@@ -10,19 +10,16 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 
-pub(super) type Certificates = Vec<CertificateDer<'static>>;
+pub type Certificates = Vec<CertificateDer<'static>>;
 
 /// `None` unless the text holds certificates, and only sound ones.
-pub(super) fn certificates(pem: &[u8]) -> Option<Certificates> {
+pub fn certificates(pem: &[u8]) -> Option<Certificates> {
     let all: Result<Certificates, _> = CertificateDer::pem_slice_iter(pem).collect();
     all.ok().filter(|all| !all.is_empty())
 }
 
 /// Trusts the system's authorities, and those of a `ca_file`.
-pub(super) fn config(
-    given: &Certificates,
-    provider: Arc<CryptoProvider>,
-) -> Result<ClientConfig, Error> {
+pub fn config(given: &Certificates, provider: Arc<CryptoProvider>) -> Result<ClientConfig, Error> {
     let builder = ClientConfig::builder_with_provider(provider.clone());
     let verifier = Verifier {
         chains: rustls_platform_verifier::Verifier::new_with_extra_roots(given.clone(), provider)?,

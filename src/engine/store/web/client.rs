@@ -29,7 +29,7 @@ enum Trust {
 
 /// How connections are made. Only clones are equal.
 #[derive(Clone, Debug)]
-pub(super) struct Client(Arc<Option<rustls::ClientConfig>>);
+pub struct Client(Arc<Option<rustls::ClientConfig>>);
 
 impl PartialEq for Client {
     fn eq(&self, other: &Self) -> bool {
@@ -38,7 +38,7 @@ impl PartialEq for Client {
 }
 
 /// One connection. The library cannot tell what its pool has open, so each has a pool of its own.
-pub(super) struct Line(Connection<(Client, String), reqwest::Client>);
+pub struct Line(Connection<(Client, String), reqwest::Client>);
 
 impl Client {
     /// Waits for a free descriptor, and connects only at the first request.
@@ -87,7 +87,7 @@ fn no_tls(error: &(dyn std::error::Error + 'static)) -> Error {
 }
 
 /// `ca_file` is read each time, so that a session sees a renewed one.
-pub(super) fn client(https: bool, ca_file: Option<&Path>) -> Result<Client> {
+pub fn client(https: bool, ca_file: Option<&Path>) -> Result<Client> {
     /// The most recently used comes last.
     static CLIENTS: Mutex<Vec<(Trust, Client)>> = Mutex::new(Vec::new());
     let trust = match https {

@@ -1,0 +1,95 @@
+//! What the stores that speak HTTP share: requests that are retried, reads of one version, and
+//! writes whose outcome is found out.
+//!
+//! object_store finds credentials and signs. The requests are built here, because its `Path` cannot
+//! name every key, and it sends Azure and Google no checksum.
+
+mod client;
+mod condition;
+mod delete;
+mod failure;
+mod head;
+mod publish;
+mod read;
+mod reply;
+mod request;
+mod tls;
+mod tokens;
+
+use async_trait::async_trait;
+use object_store::client::HttpRequest;
+
+use self::condition::Quirks;
+pub use self::delete::remove;
+pub use self::failure::{Doubt, Failure};
+pub use self::head::find;
+pub use self::publish::{Attempts, Headers, creation, put};
+pub use self::read::{bare_etag, read};
+pub use self::reply::header;
+pub use self::request::{Request, escape_key};
+pub use self::tokens::{SharedClients, instance_token, no_instance_identity};
+use super::{Account, Store};
+use crate::Result;
+
+/// A store's side of the requests. Cheap to clone.
+#[async_trait]
+pub trait Service: Store + Clone + 'static {
+    const DIALECT: &Dialect;
+
+    fn route(&self) -> &Route;
+
+    /// `host[:port]`.
+    fn host(&self) -> &str;
+
+    /// The URL of a key, or with `None` that of the bucket.
+    fn locate(&self, key: Option<&str>) -> Result<String>;
+
+    /// The request has every header but `Accept-Encoding`, which some front ends rewrite.
+    async fn sign(&self, request: &mut HttpRequest) -> Result<Signature>;
+
+    /// Takes up the region that a refusal has named. False if requests will not go there.
+    fn move_to(&self, _region: &str) -> bool {
+        false
+    }
+
+    /// Adds what the options ask of a new object to the attributes that it takes over.
+    fn furnish(&self, _headers: &mut Headers) {}
+}
+
+/// The words in which the services differ.
+pub struct Dialect {
+    /// As in "the store's S3 endpoint".
+    pub name: &'static str,
+    /// The hint for credentials that are refused.
+    pub wrong_keys: &'static str,
+    /// The metadata that tells an object from any other of its key, even one with the same bytes.
+    pub mark: &'static str,
+    /// The header that gives a new object what this one has told of an older.
+    pub kept_as: fn(&str) -> Option<String>,
+}
+
+/// What a request was signed with.
+#[derive(Default)]
+pub struct Signature {
+    /// Stores echo parts of a request in their messages.
+    pub secrets: Vec<String>,
+    pub region: String,
+}
+
+/// One statement's way to one host.
+#[derive(Debug)]
+pub struct Route {
+    pub account: Account,
+    client: client::Client,
+    quirks: Quirks,
+}
+
+impl Route {
+    pub fn new(account: &Account, https: bool) -> Result<Self> {
+        Ok(Self {
+            account: account.clone(),
+            client: client::client(https, account.server().ca_file.as_deref())?,
+            quirks: Quirks::default(),
+        })
+    }
+}
