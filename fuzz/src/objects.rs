@@ -4,30 +4,20 @@ use std::iter;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
-use bucket_engine::definition::{BucketRef, Credentials, Provider, ServerDefinition};
+use bucket_engine::definition::{BucketRef, Credentials, ServerDefinition};
 use bucket_engine::store::source::{Lease, Source};
-use bucket_engine::store::{Account, Bucket, Entry};
+use bucket_engine::store::{Account, Bucket, Entry, Kind};
 use bytes::Bytes;
 
 use crate::options;
 
 static LEASE: LazyLock<Lease> = LazyLock::new(Lease::default);
-static BUCKET: LazyLock<Bucket> = LazyLock::new(|| {
-    let reference = BucketRef {
-        provider: Provider::Aws,
-        name: "fuzz".to_owned(),
-        host: None,
-        region: None,
-        needs_appid: false,
-        https: None,
-    };
-    loopback_account().bucket(&reference).unwrap()
-});
+static BUCKET: LazyLock<Bucket> = LazyLock::new(|| loopback_account().bucket(&BucketRef::File).unwrap());
 
 /// It only gives buckets their addresses: no target sends a request.
 pub fn loopback_account() -> Account {
     let server = ServerDefinition::parse(&options("endpoint=http://127.0.0.1:1", "; ")).unwrap();
-    Account::new(&server, &Credentials::Anonymous, None, None)
+    Account::new(&server, &Credentials::default(), None, None)
 }
 
 pub fn whole(content: &[u8]) -> Source {
@@ -52,7 +42,7 @@ fn source(content: &[u8], pieces: impl Iterator<Item = Range<usize>>) -> Source 
         key: "object".to_owned(),
         size: content.len() as u64,
         etag: String::new(),
-        last_modified: 0,
+        last_modified: 0, kind: Kind::Plain,
     });
     let content = Bytes::copy_from_slice(content);
     Source::in_memory(Arc::new(object), content, pieces, &LEASE)

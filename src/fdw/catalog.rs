@@ -1,16 +1,17 @@
 //! A foreign table as a statement uses it: its definition, its server, and whose credentials.
 
+use std::collections::BTreeSet;
 use std::iter;
 
 use bucket_engine::definition::{
-    Column, Credentials, Endpoint, InlineKeys, ServerDefinition, TableDefinition,
+    Column, Credentials, Endpoint, HostKey, InlineKeys, Protocol, ServerDefinition, TableDefinition,
 };
 use bucket_engine::files::Narrowing;
 use bucket_engine::format;
 use bucket_engine::store::{Account, Object};
 use bucket_engine::{Error, Notice, SqlState};
 
-use super::keys;
+use super::{keys, rights};
 use crate::pg::Oid;
 use crate::pg::catalog::foreign::{self, Mapping, Options, Server};
 use crate::pg::catalog::relation::Relation;
@@ -62,9 +63,11 @@ impl Table {
     /// With the table's own keys, or else those of the mapping for `user`. Sends no request.
     pub fn account(&self, user: Oid) -> Account {
         let server = ServerDefinition::parse(&self.server.options).or_raise();
+        self.require_rights(user);
         let (credentials, is_guest) = self.credentials(user);
         let table = &self.definition;
-        if let Some(warning) = server.check_tls(table, self.own_keys.is_some()).or_raise() {
+        server.check_export(table).or_raise();
+        if let Some(warning) = server.check_tls(table, self.has_own_login()).or_raise() {
             notify(&warning);
         }
         let account = Account::new(
@@ -92,15 +95,37 @@ impl Table {
         })
     }
 
+    fn protocols(&self) -> impl Iterator<Item = &'static Protocol> {
+        (self.definition.locations.iter()).map(|location| location.bucket.protocol())
+    }
+
+    fn has_own_login(&self) -> bool {
+        self.own_keys.as_ref().is_some_and(InlineKeys::are_login)
+    }
+
+    fn require_rights(&self, user: Oid) {
+        let writes = usize::from(self.definition.write.is_some());
+        let needed = BTreeSet::from_iter(self.protocols().filter_map(|it| Some(it.roles?[writes])));
+        match self.owner {
+            Some(owner) => rights::require_of_owner(needed, owner),
+            None => rights::require_of_namer(needed, user),
+        }
+    }
+
     /// With whether they are PUBLIC's, on a server that the table's owner does not own.
     fn credentials(&self, user: Oid) -> (Credentials, bool) {
-        if let Some(own) = &self.own_keys {
-            return (Credentials::Keys(keys::resolve(own, self.owner)), false);
+        let own = (self.own_keys.as_ref())
+            .map_or_else(Credentials::default, |own| keys::resolve(own, self.owner));
+        let own = own.with_macros_expanded(&StatementClock).or_raise();
+        let logging_in = Vec::from_iter(self.protocols().filter(|it| !it.logins.is_empty()));
+        if self.has_own_login() || logging_in.is_empty() {
+            return (own, false);
         }
         let mapping = self.server.mapping(user);
         let is_guest = mapping.as_ref().is_some_and(|mapping| mapping.is_public)
             && !roles::has_privileges_of(self.owner.unwrap_or(user), self.server.owner);
-        (mapped_credentials(&self.server, user, mapping), is_guest)
+        let mapped = mapped_credentials(&self.server, user, mapping, &logging_in);
+        (mapped.and(own), is_guest)
     }
 }
 
@@ -114,7 +139,14 @@ pub struct Grant {
 }
 
 /// What decides who gets to see the credentials.
-type Route = (Option<Endpoint>, Vec<String>, Option<bool>, Option<bool>);
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Route {
+    endpoint: Option<Endpoint>,
+    allowed_hosts: Vec<String>,
+    account: Option<String>,
+    host_keys: Vec<HostKey>,
+    encrypt: [Option<bool>; 2],
+}
 
 impl Grant {
     pub fn new(relation: &Relation, table: &Table, user: Oid) -> Self {
@@ -123,14 +155,15 @@ impl Grant {
             table: relation.oid,
             user,
             mapping: (table.server.mapping(user))
-                .filter(|_| table.own_keys.is_none())
+                .filter(|_| !table.has_own_login())
                 .map(|mapping| mapping.oid),
-            route: (
-                server.endpoint,
-                server.allowed_hosts,
-                server.encrypt,
-                table.definition.encrypt,
-            ),
+            route: Route {
+                endpoint: server.endpoint,
+                allowed_hosts: server.allowed_hosts,
+                account: server.account,
+                host_keys: server.host_keys,
+                encrypt: [server.encrypt, table.definition.encrypt],
+            },
         }
     }
 
@@ -143,7 +176,10 @@ impl Grant {
         };
         let table = Table::define(&relation);
         let now = Self::new(&relation, &table, self.user);
-        let has_none = now.mapping.is_none() && table.own_keys.is_none();
+        table.require_rights(self.user);
+        let needs_mapping =
+            !table.has_own_login() && table.protocols().any(|it| !it.logins.is_empty());
+        let has_none = now.mapping.is_none() && needs_mapping;
         if now.route != self.route
             || (has_none && self.mapping.is_none_or(foreign::dropped_own_mapping))
         {
@@ -173,12 +209,19 @@ pub fn open_server(name: &str) -> Server {
     server
 }
 
-fn mapped_credentials(server: &Server, user: Oid, mapping: Option<Mapping>) -> Credentials {
+/// They must serve each of `protocols`, of which there is at least one.
+fn mapped_credentials(
+    server: &Server,
+    user: Oid,
+    mapping: Option<Mapping>,
+    protocols: &[&Protocol],
+) -> Credentials {
     let Some(Mapping { options, .. }) = mapping else {
         let hint = format!(
-            "Run CREATE USER MAPPING FOR {} SERVER {} OPTIONS (access_key '...', secret_access_key '...'), or with OPTIONS (anonymous 'true') for a public bucket.",
+            "Run CREATE USER MAPPING FOR {} SERVER {} OPTIONS {}.",
             text::quote_identifier(&roles::name(user)),
             text::quote_identifier(&server.name),
+            protocols[0].login_example,
         );
         raise(
             no_credentials(
@@ -189,19 +232,28 @@ fn mapped_credentials(server: &Server, user: Oid, mapping: Option<Mapping>) -> C
             .with_hint(hint),
         );
     };
-    match Credentials::parse(&options).or_raise() {
-        Some(Credentials::Instance) if !roles::is_superuser(server.owner) => raise(
+    let credentials = Credentials::parse(&options).or_raise();
+    let is_served = |protocol: &Protocol| protocol.logins.iter().any(|name| credentials.has(name));
+    if let Some(unserved) = protocols.iter().find(|protocol| !is_served(protocol)) {
+        let detail = format!("The user mapping holds none for {}.", unserved.noun());
+        raise(
+            no_credentials(server, user, &detail)
+                .with_hint(format!("Give it the options {}.", unserved.login_example)),
+        );
+    }
+    if credentials.has("instance_credentials") && !roles::is_superuser(server.owner) {
+        raise(
             Error::new(
                 SqlState::INSUFFICIENT_PRIVILEGE,
                 "instance_credentials works only on a server that a superuser owns",
             )
-            .with_detail(format!("The owner of server \"{}\" could send requests anywhere.", server.name)),
-        ),
-        Some(credentials) => credentials,
-        None => raise(no_credentials(server, user, "The user mapping holds none.").with_hint(
-            "Set access_key and secret_access_key in the user mapping, or anonymous 'true' for a public bucket.",
-        )),
+            .with_detail(format!(
+                "The owner of server \"{}\" could send requests anywhere.",
+                server.name
+            )),
+        );
     }
+    credentials
 }
 
 fn no_credentials(server: &Server, user: Oid, detail: &str) -> Error {
@@ -211,6 +263,20 @@ fn no_credentials(server: &Server, user: Oid, detail: &str) -> Error {
         server.name
     );
     Error::new(SqlState::UNDEFINED_OBJECT, message).with_detail(detail)
+}
+
+/// For a load, whose ledger could not tell new content from what it has.
+pub fn require_version(object: &Object) {
+    if !object.has_version() {
+        raise(
+            Error::unsupported(format!(
+                "cannot load \"{}\" once, as it has no version",
+                object.url
+            ))
+            .with_detail("Its store gives neither an ETag, nor a size with a time of change.")
+            .with_hint("Use INSERT ... SELECT."),
+        );
+    }
 }
 
 /// For functions that store or return an object's key, which the database's encoding may not hold.

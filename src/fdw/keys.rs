@@ -10,7 +10,7 @@
 //! to just that owner and superusers, and `pg_dump` carries it. A dump leaves out the dependency,
 //! which is made again by whichever of table and server is restored last.
 
-use bucket_engine::definition::{Credentials, InlineKeys, KEY_SERVER_PREFIX, Keys};
+use bucket_engine::definition::{Credentials, InlineKeys, KEY_SERVER_PREFIX};
 use bucket_engine::{Error, SqlState};
 
 use crate::pg::Oid;
@@ -34,22 +34,23 @@ const KEY_SERVERS: &str = "WITH key_servers AS (
                          AND d.refclassid = 'pg_class'::regclass)";
 
 /// The keys themselves, for a table of this owner.
-pub fn resolve(keys: &InlineKeys, owner: Option<Oid>) -> Keys {
+pub fn resolve(keys: &InlineKeys, owner: Option<Oid>) -> Credentials {
     let stored = key_server(keys).and_then(|server| {
         if Some(server.owner) != owner {
             raise(borrowed());
         }
         stored_on(&server)
     });
-    keys.resolve(stored.as_ref())
-        .unwrap_or_else(|| raise(missing()))
+    let resolved = keys
+        .resolve(stored.as_ref())
+        .unwrap_or_else(|| raise(missing()));
+    // No validator has seen a key server's mapping.
+    resolved.check().or_raise();
+    resolved
 }
 
-fn stored_on(server: &Server) -> Option<Keys> {
-    match Credentials::parse(&server.user_mapping(Oid::INVALID)?).or_raise()? {
-        Credentials::Keys(stored) => Some(stored),
-        Credentials::Anonymous | Credentials::Instance => None,
-    }
+fn stored_on(server: &Server) -> Option<Credentials> {
+    Some(Credentials::from_iter(server.user_mapping(Oid::INVALID)?))
 }
 
 /// Refuses keys that nothing would move.
@@ -146,7 +147,7 @@ fn store(table: &Relation, keys: &InlineKeys) -> Oid {
         &[],
     );
     let name = format!("{KEY_SERVER_PREFIX}{}", id.unwrap_or_default());
-    let server = server_ddl::create_server(&name, WRAPPER, resolved.as_options());
+    let server = server_ddl::create_server(&name, WRAPPER, resolved.options());
     server_ddl::set_server_owner(server, table.owner);
     Object::Server(server).attach_to(Object::Table(table.oid));
 

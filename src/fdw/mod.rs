@@ -9,6 +9,7 @@ pub mod load;
 
 pub mod read;
 pub mod rejects;
+mod rights;
 mod scan;
 mod spool;
 mod validate;

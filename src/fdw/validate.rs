@@ -4,12 +4,12 @@ use bucket_engine::definition::{self, InlineKeys, Scope};
 use bucket_engine::format;
 use bucket_engine::{Error, SqlState};
 
-use super::keys;
+use super::{keys, rights};
 use crate::pg::callbacks::function::{Call, sql_function};
 use crate::pg::catalog::foreign::Options;
 use crate::pg::catalog::{option_scope, roles};
 use crate::pg::runtime::error::{OrRaise, notify, raise};
-use crate::pg::runtime::text;
+use crate::pg::runtime::{settings, text};
 
 sql_function!(bucket_fdw_validator, validator);
 
@@ -25,7 +25,14 @@ fn validator(call: &Call) {
         text::require_intact(value, &format!("option \"{name}\""));
     }
     let is_superuser = roles::is_superuser(roles::current_user());
-    let notices = definition::validate(format::all(), scope, &options, is_superuser).or_raise();
+    let mut checked = definition::validate(format::all(), scope, &options, is_superuser);
+    if scope == Scope::Table {
+        rights::require_of_namer(definition::needed_roles(&options), roles::current_user());
+        if settings::is_restoring() {
+            checked = checked.or_else(|error| definition::excuse_restored(&options, error));
+        }
+    }
+    let notices = checked.or_raise();
     if scope == Scope::Table
         && InlineKeys::find(&options)
             .or_raise()

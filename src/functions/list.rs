@@ -35,11 +35,11 @@ fn begin(call: &Call) -> Objects {
 fn next(objects: &mut Objects) -> Option<Vec<Box<dyn Value>>> {
     let object = objects.next()?;
     require_storable_key(&object);
-    let object = object.entry;
+    let (size, time, object) = (object.known_size(), object.known_time(), object.entry);
     Some(vec![
         Box::new(object.key),
-        Box::new(object.size as i64),
-        Box::new(Timestamp::from_unix_micros(object.last_modified)),
+        Box::new(size.map(|size| size as i64)),
+        Box::new(time.map(Timestamp::from_unix_micros)),
         Box::new(object.etag),
     ])
 }

@@ -11,7 +11,7 @@ ALTER FOREIGN TABLE t OPTIONS (width_unit 'chars');
 ALTER FOREIGN TABLE t OPTIONS (manifest 'true');
 ALTER FOREIGN TABLE t OPTIONS (quote ',');
 ALTER FOREIGN TABLE t OPTIONS (log_into 'err');
-ALTER FOREIGN TABLE t OPTIONS (SET location 's3://drop/a | https://store.example/b');
+ALTER FOREIGN TABLE t OPTIONS (SET location 's3://drop/a | ftp://store.example/b');
 ALTER FOREIGN TABLE t OPTIONS (SET location 's3://drop/@{dateformat("YYYY")}@');
 ALTER FOREIGN TABLE t ALTER a OPTIONS (meta 'name');
 ALTER SERVER lake OPTIONS (secret_access_key 'hush');

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::lexer::{Kind, Lexer, Token};
 use super::literal::{quote, quote_name};
-use crate::definition::{MASK, looks_secret};
+use crate::definition::{MASK, Protocol, looks_secret};
 
 /// How deep in strings within strings, such as a `DO` block's, secrets are looked for.
 const MAX_DEPTH: usize = 4;
@@ -22,6 +22,7 @@ pub struct Masked {
 pub fn mentions_key(sql: &str) -> bool {
     sql.split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
         .any(looks_secret)
+        || mask_queries(sql, &mut Vec::new()) != sql
 }
 
 impl Masked {
@@ -70,7 +71,7 @@ fn mask_sql(sql: &str, standard: bool, depth: usize, secrets: &mut Vec<String>) 
             }
             Kind::String(value) => {
                 let value = value.as_deref().unwrap_or(written);
-                let mut masked = mask_parameters(value, secrets);
+                let mut masked = mask_parameters(&mask_queries(value, secrets), secrets);
                 if depth > 0 && masked.contains(['\'', '"', '$']) {
                     masked = mask_sql(&masked, standard, depth - 1, secrets);
                 }
@@ -100,6 +101,33 @@ fn mask_sql(sql: &str, standard: bool, depth: usize, secrets: &mut Vec<String>) 
         follows_key_name = is_slip || (!name.is_empty() && looks_secret(name));
     }
     splice(sql, changes.into_iter())
+}
+
+/// Masks the query of each web URL, which may be a signature.
+fn mask_queries(text: &str, secrets: &mut Vec<String>) -> String {
+    let (mut changes, mut at) = (Vec::new(), 0);
+    while let Some(length) = text[at..].find("://") {
+        let scheme = text[at..at + length]
+            .rsplit(|c: char| !c.is_ascii_alphanumeric())
+            .next()
+            .unwrap_or_default();
+        at += length + "://".len();
+        if !Protocol::of(&scheme.to_ascii_lowercase()).is_some_and(|protocol| protocol.has_query) {
+            continue;
+        }
+        let start = at;
+        let mut is_escaped = false;
+        let ends = |c: char| {
+            !std::mem::replace(&mut is_escaped, c == '\\') && matches!(c, '|' | '\'' | '\n')
+        };
+        at += text[start..].find(ends).unwrap_or(text.len() - start);
+        if let Some((address, query)) = text[start..at].trim_ascii_end().split_once('?') {
+            let start = start + address.len() + 1;
+            secrets.push(query.to_owned());
+            changes.push((start..start + query.len(), MASK.to_owned()));
+        }
+    }
+    splice(text, changes.into_iter())
 }
 
 /// Masks `secretKey=…` and the like in a location.

@@ -1,8 +1,8 @@
 //! Keys written in a table's options or location, and the references that take their place.
 
+use super::Credentials;
 use super::options::{Given, Kind, Scope, find, invalid, is_location};
 use super::parse::split_locations;
-use super::{Keys, Secret};
 use crate::Result;
 
 /// What stands for a secret in text that we return.
@@ -11,69 +11,71 @@ pub const MASK: &str = "********";
 pub const KEY_SERVER_PREFIX: &str = "bucket_fdw_keys_";
 const REFERENCE_PREFIX: &str = "stored:";
 
-/// A table's own keys as its options have them: each in the clear, or a reference to a key server.
+/// A table's own keys and the queries of its URLs, as its options have them: each in the clear, or
+/// a reference to a key server.
 #[derive(Debug)]
-pub struct InlineKeys(Keys);
+pub struct InlineKeys(Credentials);
+
+/// `stored:SERVER`, and for a query `/NAME`, as its location may move in the list.
+struct Reference<'a> {
+    server: &'a str,
+    name: Option<&'a str>,
+}
 
 impl InlineKeys {
     pub fn find(options: &[(String, String)]) -> Result<Option<Self>> {
-        let mut given = Given::new(Scope::UserMapping, [])?;
+        let (mut given, mut queries) = (Given::new(Scope::UserMapping, [])?, Vec::new());
         replace_keys(options, |name, value| {
-            given
-                .add(name, value)
-                .map_err(|error| error.with_hint("A table has one set of keys."))?;
+            match Credentials::is_query(name) {
+                true => queries.push((name.to_owned(), value.to_owned())),
+                false => (given.add(name, value))
+                    .map_err(|error| error.with_hint("A table has one set of keys."))?,
+            }
             Ok(String::new())
         })?;
-        let keys = Keys::from_given(&given)?.map(Self);
-        if let Some(keys) = &keys
-            && keys
-                .values()
-                .filter_map(referenced_server)
-                .any(|name| Some(name) != keys.server())
-        {
+        let keys = Self(Credentials::from_given(&given)?.and(queries.into_iter().collect()));
+        if (keys.values().filter_map(reference)).any(|it| Some(it.server) != keys.server()) {
             return Err(invalid(
                 "the table's keys refer to the stored keys of different tables",
             ));
         }
-        Ok(keys)
+        let has_any = keys.values().next().is_some();
+        Ok(has_any.then_some(keys))
+    }
+
+    /// Whether they take the place of the user mapping, which queries do not.
+    pub fn are_login(&self) -> bool {
+        self.0.keys().is_some()
     }
 
     /// The key server that the references name.
     pub fn server(&self) -> Option<&str> {
-        self.values().find_map(referenced_server)
+        Some(self.values().find_map(reference)?.server)
     }
 
     /// Whether some key is still in the clear.
     pub fn is_exposed(&self) -> bool {
-        self.values()
-            .any(|value| referenced_server(value).is_none())
+        self.values().any(|value| reference(value).is_none())
     }
 
     /// The keys themselves. `None` if a reference finds nothing in `stored`.
-    pub fn resolve(&self, stored: Option<&Keys>) -> Option<Keys> {
-        let pick = |own: &Secret, stored: Option<&Secret>| match referenced_server(own.reveal()) {
-            Some(_) => stored.cloned(),
-            None => Some(own.clone()),
-        };
-        Some(Keys {
-            access_key: pick(&self.0.access_key, stored.map(|keys| &keys.access_key))?,
-            secret_access_key: pick(
-                &self.0.secret_access_key,
-                stored.map(|keys| &keys.secret_access_key),
-            )?,
-            security_token: match &self.0.security_token {
-                Some(token) => Some(pick(
-                    token,
-                    stored.and_then(|keys| keys.security_token.as_ref()),
-                )?),
-                None => None,
-            },
-        })
+    pub fn resolve(&self, stored: Option<&Credentials>) -> Option<Credentials> {
+        let resolved = self
+            .0
+            .options()
+            .map(|(name, value)| match reference(value) {
+                Some(reference) => Some((name, stored?.get(reference.name.unwrap_or(name))?)),
+                None => Some((name, value)),
+            });
+        resolved.collect()
     }
 
     /// The options with every key replaced by a reference to `server`.
     pub fn hide(options: &[(String, String)], server: &str) -> Result<Vec<(String, String)>> {
-        replace_keys(options, |_, _| Ok(format!("{REFERENCE_PREFIX}{server}")))
+        replace_keys(options, |name, _| match Credentials::is_query(name) {
+            true => Ok(format!("{REFERENCE_PREFIX}{server}/{name}")),
+            false => Ok(format!("{REFERENCE_PREFIX}{server}")),
+        })
     }
 
     /// The options with a mask in place of every key.
@@ -86,27 +88,19 @@ impl InlineKeys {
     }
 
     fn values(&self) -> impl Iterator<Item = &str> {
-        self.0.as_options().map(|(_, value)| value)
+        self.0.options().map(|(_, value)| value)
     }
 }
 
-impl Keys {
-    /// As a user mapping's options.
-    pub fn as_options(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let keys = [
-            ("access_key", Some(&self.access_key)),
-            ("secret_access_key", Some(&self.secret_access_key)),
-            ("security_token", self.security_token.as_ref()),
-        ];
-        keys.into_iter()
-            .filter_map(|(name, key)| Some((name, key?.reveal())))
-    }
-}
-
-fn referenced_server(value: &str) -> Option<&str> {
-    value
-        .strip_prefix(REFERENCE_PREFIX)
-        .filter(|name| name.starts_with(KEY_SERVER_PREFIX))
+fn reference(value: &str) -> Option<Reference<'_>> {
+    let mut names = value.strip_prefix(REFERENCE_PREFIX)?.splitn(2, '/');
+    let server = names
+        .next()
+        .filter(|name| name.starts_with(KEY_SERVER_PREFIX))?;
+    Some(Reference {
+        server,
+        name: names.next(),
+    })
 }
 
 /// Calls `replace` with the name and value of each key, wherever it is written.
@@ -124,12 +118,21 @@ fn replace_keys(
             new_value = replace(name, value)?;
             copied = value.len();
         } else if is_location(name) {
-            let pieces = split_locations(value)?;
-            let parameters = pieces.iter().flat_map(|piece| &piece.parameters);
-            for parameter in parameters.filter(|parameter| is_key(parameter.name)) {
-                new_value.push_str(&value[copied..parameter.span.start]);
-                new_value.push_str(&replace(parameter.name, parameter.value)?);
-                copied = parameter.span.end;
+            for (index, piece) in split_locations(value)?.iter().enumerate() {
+                let keys = piece
+                    .parameters
+                    .iter()
+                    .filter(|parameter| is_key(parameter.name));
+                let keys = keys.map(|key| (key.name.to_owned(), key));
+                let query = piece
+                    .query
+                    .iter()
+                    .map(|query| (Credentials::query_name(index), query));
+                for (name, parameter) in keys.chain(query) {
+                    new_value.push_str(&value[copied..parameter.span.start]);
+                    new_value.push_str(&replace(&name, parameter.value)?);
+                    copied = parameter.span.end;
+                }
             }
         }
         replaced.push((name.clone(), new_value + &value[copied..]));

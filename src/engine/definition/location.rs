@@ -1,33 +1,12 @@
 //! Where a table's objects are.
 
+use super::BucketRef;
+
 /// For a file's name, or a folder's with its closing slash. The folder of a partition column such
 /// as `_source` is data.
 pub fn is_hidden_name(name: &str) -> bool {
     let is_partition = name.starts_with('_') && name.ends_with('/') && name.contains('=');
     name.starts_with(['_', '.']) && !is_partition
-}
-
-/// Whose host names and addressing a location uses when the server has no `endpoint`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Provider {
-    Aws,
-    Obs,
-    Cos,
-    Oss,
-}
-
-/// The bucket that a location names, before the server's options apply.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct BucketRef {
-    pub provider: Provider,
-    pub name: String,
-    /// `host[:port]` without the bucket, where the location spells one out.
-    pub host: Option<String>,
-    pub region: Option<String>,
-    /// The server's `appid` completes the name.
-    pub needs_appid: bool,
-    /// The location's own `https=` parameter.
-    pub https: Option<bool>,
 }
 
 /// One location, with its macros expanded and its parameters taken off.
@@ -42,4 +21,20 @@ pub struct Location {
     pub prefix: String,
     /// The whole key pattern as written, with its escapes, if it holds a glob.
     pub glob: Option<String>,
+}
+
+impl Location {
+    /// Its bucket, container or host, as it is written.
+    pub fn root_name(&self) -> &str {
+        let root = self.url_root.split_once("://").map_or("", |(_, root)| root);
+        let last = root
+            .trim_end_matches('/')
+            .rsplit('/')
+            .next()
+            .unwrap_or_default();
+        match &self.bucket {
+            BucketRef::S3(bucket) => &bucket.name,
+            _ => last.split(['@', ':']).next().unwrap_or_default(),
+        }
+    }
 }

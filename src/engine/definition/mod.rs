@@ -1,6 +1,7 @@
 //! Options and locations, validated and turned into typed definitions.
 
 mod column;
+mod credentials;
 mod date_template;
 mod encoding;
 mod format;
@@ -10,12 +11,14 @@ mod macros;
 mod matcher;
 mod options;
 mod parse;
+mod protocol;
 mod server;
 mod table;
 #[cfg(test)]
 mod tests;
 
 pub use column::*;
+pub use credentials::Credentials;
 pub use date_template::*;
 pub use encoding::*;
 pub use format::*;
@@ -24,6 +27,9 @@ pub use location::*;
 pub use macros::{Clock, FixedClock};
 pub use matcher::{Binding, Candidates, Matcher, loose_name};
 pub use options::{Scope, looks_secret, parse_bool, table_option};
-pub use parse::{as_folder, location_parameters, split_names, validate};
+pub use parse::{
+    as_folder, excuse_restored, location_parameters, needed_roles, split_names, validate,
+};
+pub use protocol::*;
 pub use server::*;
 pub use table::*;

@@ -1,16 +1,19 @@
-//! A foreign server and the credentials to use on it.
-
-use std::fmt;
+//! A foreign server.
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{DateOrder, Provider};
+use super::{BucketRef, DateOrder, HostKey};
+use crate::{Error, Result, SqlState};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ServerDefinition {
     pub endpoint: Option<Endpoint>,
     pub region: Option<String>,
     pub appid: Option<String>,
+    /// Azure's storage account.
+    pub account: Option<String>,
+    /// An SFTP host must show one of these.
+    pub host_keys: Vec<HostKey>,
     pub url_style: Option<UrlStyle>,
     pub encrypt: Option<bool>,
     pub ca_file: Option<PathBuf>,
@@ -32,6 +35,8 @@ impl Default for ServerDefinition {
             endpoint: None,
             region: None,
             appid: None,
+            account: None,
+            host_keys: Vec::new(),
             url_style: None,
             encrypt: None,
             ca_file: None,
@@ -43,6 +48,24 @@ impl Default for ServerDefinition {
             server_side_encryption: None,
             date_order: None,
         }
+    }
+}
+
+impl ServerDefinition {
+    /// Refuses a location's `host[:port]`, in lower case, unless the server names it. A port that
+    /// is the protocol's own may be spelled out only on the server's side.
+    pub fn check_host(&self, host: &str, own_port: Option<u16>) -> Result<()> {
+        let with_port = own_port.map(|port| format!("{host}:{port}"));
+        let mut named = (self.allowed_hosts.iter())
+            .chain(self.endpoint.iter().map(|endpoint| &endpoint.authority));
+        if named.any(|name| name == host || Some(name) == with_port.as_ref()) {
+            return Ok(());
+        }
+        let message = format!("host \"{host}\" is not allowed on this server");
+        Err(Error::new(SqlState::INSUFFICIENT_PRIVILEGE, message).with_hint(match self.endpoint {
+            Some(_) => "The server reaches only its endpoint. Use one that has the host in allowed_hosts.",
+            None => "Add it to the server's option allowed_hosts.",
+        }))
     }
 }
 
@@ -64,9 +87,9 @@ pub enum UrlStyle {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct AllowedLocation {
-    /// `None` if it is written without a scheme.
-    pub provider: Option<Provider>,
-    pub bucket: String,
+    pub bucket: BucketRef,
+    /// Without one, it is an S3 bucket of any provider.
+    pub has_scheme: bool,
     /// Empty for the whole bucket, or else ending in a slash.
     pub folder: String,
 }
@@ -75,38 +98,4 @@ pub struct AllowedLocation {
 pub enum ServerSideEncryption {
     Aes256,
     Kms { key_id: Option<String> },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Credentials {
-    Keys(Keys),
-    Anonymous,
-    Instance,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Keys {
-    pub access_key: Secret,
-    pub secret_access_key: Secret,
-    pub security_token: Option<Secret>,
-}
-
-/// Text that never prints.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Secret(String);
-
-impl Secret {
-    pub fn new(text: impl Into<String>) -> Self {
-        Self(text.into())
-    }
-
-    pub fn reveal(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("********")
-    }
 }

@@ -24,7 +24,7 @@ pub async fn folders(
     written: &str,
 ) -> Result<Vec<Folder>> {
     let location = match &table.locations[..] {
-        [location] if location.glob.is_none() => location,
+        [location] if location.glob.is_none() && location.bucket.protocol().is_listable => location,
         _ => {
             let message = "option \"location\" must name one folder, without a glob";
             return Err(Error::new(SqlState::INVALID_PARAMETER_VALUE, message));

@@ -32,7 +32,7 @@ use crate::{Error, Result, SqlState, pool};
 /// The caller's options are parsed as this format's, unless they rule it out.
 static FIRST_GUESS: &Format = &format::delimited::CSV.format;
 /// A binary file may start with a long run of its values' text.
-const MAGIC_BYTES: u64 = 4096;
+const MAGIC_BYTES: usize = 4096;
 
 /// The caller's options with a format that they all apply to, so that they can be parsed before
 /// the format is known.
@@ -85,7 +85,7 @@ pub async fn describe(
 
 /// The format that an object's first bytes show.
 async fn recognise(object: &Object) -> Result<Option<&'static Descriptor>> {
-    let head = object.get_range(0..object.size.min(MAGIC_BYTES)).await?;
+    let head = object.get_start(MAGIC_BYTES).await?;
     Ok(format_by_magic(&head))
 }
 

@@ -92,7 +92,7 @@ impl Whole {
         let mut is_found = vec![false; table.locations.len()];
         let belongs = |object: &Arc<Object>| {
             let prefix = &narrowed.locations[object.location].prefix;
-            is_found[object.location] |= object.size > 0;
+            is_found[object.location] |= !object.is_empty();
             match self {
                 Self::Key => object.key == *prefix,
                 Self::Folder => object.key.starts_with(prefix),
@@ -158,14 +158,14 @@ fn kind_of(object: &Object) -> Option<Promise> {
 }
 
 fn is_unnamed(object: &Object) -> bool {
-    object.size > 0 && kind_of(object).is_none()
+    !object.is_empty() && kind_of(object).is_none()
 }
 
 /// For each kind of name, the newest object and the one with the last key.
 async fn latest_of_the_rest(mut listing: Files) -> Result<Vec<Arc<Object>>> {
     let mut latest: Vec<[Arc<Object>; 2]> = Vec::new();
     while let Some(object) = listing.try_next().await? {
-        if object.size == 0 {
+        if object.is_empty() {
             continue;
         }
         let (kind, object) = (kind_of(&object), Arc::new(object));
@@ -238,7 +238,7 @@ fn commonest_kind(
 
 /// Of the objects that are not empty: the first, the last, some between, and the newest.
 pub fn choose(listed: &[Arc<Object>]) -> Result<Vec<Arc<Object>>> {
-    let filled = Vec::from_iter(listed.iter().filter(|object| object.size > 0));
+    let filled = Vec::from_iter(listed.iter().filter(|object| !object.is_empty()));
     let newest = (0..filled.len()).max_by_key(|&place| recency(filled[place]));
     let (newest, last) = (newest.ok_or_else(nothing_to_describe)?, filled.len() - 1);
     let mut places = Vec::from_iter((0..MAX_SAMPLED).map(|n| n * last / (MAX_SAMPLED - 1)));

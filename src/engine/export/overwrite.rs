@@ -18,8 +18,8 @@ use super::modes::{Before, interfered};
 use super::names::Names;
 use super::outbox::Outbox;
 use crate::definition::WriteMode;
-use crate::store::Entry;
-use crate::{Error, Notice, Result};
+use crate::store::{Entry, Kind};
+use crate::{Error, Notice, Result, SqlState};
 
 /// The objects below a location, as hashes: partitions may have millions.
 pub struct Snapshot {
@@ -59,6 +59,20 @@ fn is_deleted(destination: &Destination, prefix: &str, entry: &Entry) -> bool {
     let rest = entry.key.strip_prefix(prefix);
     !entry.is_folder_marker()
         && rest.is_some_and(|rest| destination.is_folder() || !rest.contains('/'))
+}
+
+/// Deleting through a link would reach out of the location, and leaving it would leave its rows.
+fn check_deletable(destination: &Destination, entry: &Entry) -> Result<()> {
+    let url = destination.url(&entry.key);
+    match entry.kind {
+        Kind::Barred(obstacle) => Err(obstacle.report("overwrite", &url)),
+        Kind::Alias(_) => Err(Error::new(
+            SqlState::WRONG_OBJECT_TYPE,
+            format!("could not overwrite \"{url}\": it is reached through a link"),
+        )
+        .with_hint("Remove the link, or write to another folder.")),
+        Kind::Plain | Kind::Stream { .. } => Ok(()),
+    }
 }
 
 /// The older objects of one location, to be deleted once the transaction has committed.
@@ -148,7 +162,10 @@ impl Overwrite {
                         "An overwrite deletes only what was there when its statement began.",
                     ));
                     }
-                    entries.extend(counts.then_some(entry));
+                    if counts {
+                        check_deletable(destination, &entry)?;
+                        entries.push(entry);
+                    }
                 }
                 Ok(entries)
             };

@@ -4,7 +4,8 @@ use std::future::ready;
 use std::ops::Range;
 use std::sync::Arc;
 
-use futures_util::stream::{self, BoxStream, StreamExt};
+use bytes::Bytes;
+use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 
 use super::{
     Account, Attributes, Depth, Entry, Found, Object, Page, Predecessor, Publication, Sink,
@@ -22,7 +23,12 @@ pub struct Bucket {
 
 impl PartialEq for Bucket {
     fn eq(&self, other: &Self) -> bool {
-        (self.name(), self.store.namespace()) == (other.name(), other.store.namespace())
+        (self.name(), self.store.namespace(), self.store.only_key())
+            == (
+                other.name(),
+                other.store.namespace(),
+                other.store.only_key(),
+            )
     }
 }
 
@@ -58,10 +64,18 @@ impl Bucket {
     }
 
     pub(super) fn pages(&self, prefix: &str, depth: Depth) -> BoxStream<'static, Result<Page>> {
-        match self.check_allowed(prefix) {
-            Ok(()) => self.store.list(prefix, depth),
-            Err(error) => stream::once(ready(Err(error))).boxed(),
+        if let Err(error) = self.check_allowed(prefix) {
+            return stream::once(ready(Err(error))).boxed();
         }
+        let Some(key) = self.store.only_key() else {
+            return self.store.list(prefix, depth);
+        };
+        if !key.starts_with(prefix) || depth != Depth::All {
+            return stream::once(ready(Ok(Page::last(Vec::new())))).boxed();
+        }
+        let (bucket, key) = (self.clone(), key.to_owned());
+        stream::once(async move { Ok(Page::last(Vec::from_iter(bucket.head(&key).await?))) })
+            .boxed()
     }
 
     /// `None` if there is no such key.
@@ -91,6 +105,15 @@ impl Bucket {
             sink(bytes);
         };
         self.store.read(entry, range, &mut counted).await
+    }
+
+    pub(super) fn stream(&self, entry: &Entry) -> BoxStream<'static, Result<Bytes>> {
+        if let Err(error) = self.check_allowed(&entry.key) {
+            return stream::once(ready(Err(error))).boxed();
+        }
+        let account = self.account.clone();
+        let count = move |bytes: &Bytes| account.count_bytes(bytes.len());
+        self.store.stream(entry).inspect_ok(count).boxed()
     }
 
     /// Dropping the task can leave an upload that nobody knows of: let it finish, then abort that.
@@ -210,7 +233,7 @@ mod tests {
             .map(|(name, value)| (name.to_string(), value.to_string()))
             .collect();
         let server = ServerDefinition::parse(&options).unwrap();
-        let account = Account::new(&server, &Credentials::Anonymous, None, None);
+        let account = Account::new(&server, &Credentials::default(), None, None);
         let location = &Location::parse_list(location, false, &FixedClock(0)).unwrap()[0];
         let bucket = account.bucket(&location.bucket).unwrap();
         bucket.check_allowed(&location.prefix).is_ok()

@@ -29,7 +29,7 @@ const MOMENT: Duration = Duration::from_secs(1);
 const BUDGET_BYTES_PER_REQUEST: usize = 2 << 20;
 
 /// What the backend must set aside before the first [`settle`]: the least grant, the network
-/// thread's own three, and those of name lookups and of sockets that are just closing.
+/// thread's own three, and those of its blocking threads and of sockets that are just closing.
 pub const STANDING_DESCRIPTORS: usize = LEAST_GRANTED + 7;
 
 static STATE: Mutex<State> = Mutex::new(State {
@@ -241,6 +241,15 @@ impl<K: PartialEq + Send + 'static, C: Send + 'static> Connection<K, C> {
         })
     }
 
+    /// A new one, with a [`Descriptor::lasting`]. It is never kept.
+    pub async fn lasting(key: K) -> Result<Self> {
+        Ok(Self {
+            key,
+            open: None,
+            descriptor: Descriptor::lasting().await?,
+        })
+    }
+
     fn kept(key: &K) -> Option<(C, Descriptor)> {
         let mut state = STATE.lock();
         let fits = |idle: &Idle| {
@@ -254,7 +263,9 @@ impl<K: PartialEq + Send + 'static, C: Send + 'static> Connection<K, C> {
 
     /// Leaves it open for a while, or until its descriptor is needed.
     pub fn keep(self) {
-        let Some(open) = self.open else { return };
+        let Some(open) = self.open.filter(|_| !self.descriptor.is_lasting) else {
+            return;
+        };
         let idle = Idle {
             since: Instant::now(),
             content: Box::new((self.key, open)),

@@ -8,14 +8,11 @@ use bytes::Bytes;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use parking_lot::Mutex;
 
-use super::{
-    Account, Attributes, Chunk, Depth, Entry, Found, KEYS_PER_PAGE, Page, Predecessor, Publication,
-    Sink, Store, Upload,
-};
+use super::{Account, Attributes, Depth, Entry, Found, KEYS_PER_PAGE, Kind, Page, Sink, Store};
+use crate::Result;
 use crate::definition::{
     AllowedLocation, Column, Credentials, FixedClock, ServerDefinition, TableDefinition,
 };
-use crate::{Error, Result};
 
 static STORES: Mutex<Vec<Arc<Memory>>> = Mutex::new(Vec::new());
 
@@ -73,7 +70,7 @@ impl Memory {
         (
             Account::new(
                 &ServerDefinition::default(),
-                &Credentials::Anonymous,
+                &Credentials::default(),
                 None,
                 None,
             ),
@@ -88,12 +85,9 @@ impl Memory {
             size: content.len() as u64,
             etag: String::new(),
             last_modified: 0,
+            kind: Kind::Plain,
         })
     }
-}
-
-fn read_only<T>() -> Result<T> {
-    Err(Error::unsupported("this store is read-only"))
 }
 
 #[async_trait]
@@ -111,7 +105,7 @@ impl Store for Memory {
     }
 
     fn is_named_by(&self, place: &AllowedLocation) -> bool {
-        place.bucket == self.name
+        (place.bucket.as_s3()).is_some_and(|bucket| bucket.name == self.name)
     }
 
     fn list(&self, prefix: &str, depth: Depth) -> BoxStream<'static, Result<Page>> {
@@ -161,23 +155,5 @@ impl Store for Memory {
             .expect("it was listed");
         sink(&content[range.start as usize..range.end as usize]);
         Ok(())
-    }
-
-    async fn stage(&self, _: &str, _: &Attributes) -> Result<Arc<dyn Upload>> {
-        read_only()
-    }
-
-    fn publication(
-        &self,
-        _: &str,
-        _: &Chunk,
-        _: &Attributes,
-        _: Predecessor,
-    ) -> Result<Box<dyn Publication>> {
-        read_only()
-    }
-
-    async fn delete(&self, _: &str, _: &str) -> Result<()> {
-        read_only()
     }
 }

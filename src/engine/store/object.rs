@@ -5,24 +5,47 @@ use std::ops::{Deref, Range};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{Bucket, Task, spawn};
+use super::{Bucket, Kind, Task, spawn};
 use crate::{Error, Result, memory};
 
 /// A key as its store lists it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     pub key: String,
+    /// 0 for a stream that has none.
     pub size: u64,
     /// Without quotes. Empty if the store gives none.
     pub etag: String,
-    /// Microseconds since 1970.
+    /// Microseconds since 1970, or 0 if the store does not tell.
     pub last_modified: i64,
+    pub kind: Kind,
 }
 
 impl Entry {
+    pub fn is_stream(&self) -> bool {
+        matches!(self.kind, Kind::Stream { .. })
+    }
+
+    pub fn known_size(&self) -> Option<u64> {
+        (self.kind != Kind::Stream { is_sized: false }).then_some(self.size)
+    }
+
+    pub fn known_time(&self) -> Option<i64> {
+        (self.last_modified != 0 || !self.is_stream()).then_some(self.last_modified)
+    }
+
+    /// Whether it is known to have no bytes.
+    pub fn is_empty(&self) -> bool {
+        self.known_size() == Some(0)
+    }
+
+    /// Whether it could be told from other content under its key.
+    pub fn has_version(&self) -> bool {
+        !self.etag.is_empty() || self.known_time().is_some()
+    }
     /// Whether it is the empty object that consoles and Hadoop leave to stand for a folder.
     pub fn is_folder_marker(&self) -> bool {
-        self.size == 0 && Self::may_mark_folder(&self.key)
+        self.kind == Kind::Plain && self.size == 0 && Self::may_mark_folder(&self.key)
     }
 
     pub fn may_mark_folder(key: &str) -> bool {

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use super::Object;
 use super::arrival::Arrival;
 use super::source::Access;
+use super::stream::Turn;
 use crate::Result;
 use crate::memory::Reservation;
 
@@ -32,7 +33,10 @@ const REQUESTS_A_SECOND: usize = 12;
 /// Holds most footers.
 const TAIL_BYTES: u64 = 64 << 10;
 
-pub struct ReadAhead(Mutex<Window>);
+pub struct ReadAhead {
+    window: Mutex<Window>,
+    pub(super) turn: Turn,
+}
 
 struct Window {
     streams: VecDeque<Stream>,
@@ -55,7 +59,7 @@ struct Stream {
 
 impl ReadAhead {
     pub fn new(most_bytes: usize) -> Self {
-        Self(Mutex::new(Window {
+        let window = Window {
             streams: VecDeque::new(),
             next_id: 0,
             most_bytes,
@@ -63,18 +67,22 @@ impl ReadAhead {
             held_ranges: 0,
             requested_bytes: 0,
             speed: Arc::default(),
-        }))
+        };
+        Self {
+            window: Mutex::new(window),
+            turn: Turn::default(),
+        }
     }
 
     /// Whether another object would be fetched at once.
     pub fn has_room(&self) -> bool {
-        let window = self.0.lock();
+        let window = self.window.lock();
         window.room(window.budget()) > 0
     }
 
     /// Abandons every request that no reader has taken.
     pub fn clear(&self) {
-        let mut window = self.0.lock();
+        let mut window = self.window.lock();
         window.streams.clear();
         (window.held, window.held_ranges) = Default::default();
     }
@@ -85,7 +93,7 @@ impl ReadAhead {
             Access::Nothing => object.size,
             Access::Tail => object.size.saturating_sub(TAIL_BYTES),
         };
-        let mut window = self.0.lock();
+        let mut window = self.window.lock();
         let id = window.next_id;
         window.next_id += 1;
         window.streams.push_back(Stream {
@@ -99,7 +107,7 @@ impl ReadAhead {
     }
 
     pub(super) fn remove(&self, id: u64) {
-        let mut window = self.0.lock();
+        let mut window = self.window.lock();
         if let Some(index) = window.find(id) {
             while window.release(index).is_some() {}
             window.streams.remove(index);
@@ -110,7 +118,7 @@ impl ReadAhead {
     /// Ready once the stream's next range has arrived, or it has none left. A range that is not
     /// requested yet wakes nobody: its turn comes when an earlier stream is read.
     pub(super) fn poll_ready(&self, id: u64, cx: &mut Context<'_>) -> Poll<()> {
-        let mut window = self.0.lock();
+        let mut window = self.window.lock();
         let Some(index) = window.find(id) else {
             return Poll::Ready(());
         };
@@ -124,7 +132,7 @@ impl ReadAhead {
 
     /// Requests the stream's next range now, if its turn has not come.
     pub(super) fn insist(&self, id: u64) {
-        let mut window = self.0.lock();
+        let mut window = self.window.lock();
         if let Some(index) = window.find(id) {
             window.insist(index);
         }
@@ -132,7 +140,7 @@ impl ReadAhead {
 
     /// The stream's next range, whatever the budget says.
     pub(super) fn take(&self, id: u64) -> Option<impl Future<Output = Result<Bytes>> + use<>> {
-        let mut window = self.0.lock();
+        let mut window = self.window.lock();
         let index = window.find(id)?;
         window.insist(index);
         let range = window.release(index);

@@ -10,8 +10,8 @@ use tokio::task::{JoinError, JoinHandle};
 
 use crate::{Error, Result, SqlState, threads};
 
-/// These only look up host names. The network thread starts them, so they inherit its signal mask.
-const MAX_RESOLVER_THREADS: usize = 4;
+/// For name lookups and local files. The network thread starts them, so they inherit its signal mask.
+const MAX_BLOCKING_THREADS: usize = 4;
 
 /// Work on the network thread. Any thread may poll it; dropping it cancels it and never blocks.
 #[must_use = "dropping a task cancels it"]
@@ -78,8 +78,8 @@ fn handle() -> Result<Handle> {
     let runtime = Builder::new_current_thread()
         .enable_io()
         .enable_time()
-        .max_blocking_threads(MAX_RESOLVER_THREADS)
-        .thread_name("bucket_fdw dns")
+        .max_blocking_threads(MAX_BLOCKING_THREADS)
+        .thread_name("bucket_fdw io")
         .build()
         .map_err(|error| {
             let message = format!("could not start the network thread: {error}");

@@ -14,6 +14,7 @@ use futures_util::future::{Either, select};
 use tokio::sync::watch;
 
 use super::read_ahead::ReadAhead;
+use super::stream::{Pieces, Stream};
 use super::{Object, Task};
 use crate::{Error, Result, SqlState, threads};
 
@@ -40,14 +41,18 @@ pub struct Source {
 /// Where a source's next bytes come from.
 enum Queue {
     Ahead(Place),
+    Stream(Stream),
     Memory(VecDeque<Bytes>),
 }
 
 impl Source {
     pub fn new(object: Arc<Object>, access: Access, ahead: &Arc<ReadAhead>, lease: &Lease) -> Self {
-        let place = Place {
-            id: ahead.add(&object, access),
-            ahead: ahead.clone(),
+        let queue = match object.is_stream() {
+            true => Queue::Stream(Stream::new(&object, access, &ahead.turn)),
+            false => Queue::Ahead(Place {
+                id: ahead.add(&object, access),
+                ahead: ahead.clone(),
+            }),
         };
         let ranges = Ranges {
             object,
@@ -56,7 +61,7 @@ impl Source {
         };
         Self {
             ranges,
-            queue: Queue::Ahead(place),
+            queue,
             current: Bytes::new(),
         }
     }
@@ -92,8 +97,9 @@ impl Source {
 
     pub fn readiness(&self) -> Readiness {
         Readiness(match &self.queue {
-            Queue::Ahead(place) => Some((place.ahead.clone(), place.id)),
-            Queue::Memory(_) => None,
+            Queue::Ahead(place) => Awaited::Range(place.ahead.clone(), place.id),
+            Queue::Stream(stream) => Awaited::Piece(stream.pieces.clone()),
+            Queue::Memory(_) => Awaited::Nothing,
         })
     }
 
@@ -104,6 +110,7 @@ impl Source {
                 Queue::Ahead(place) => {
                     (place.ahead.take(place.id)).map(|range| self.ranges.wait(range))
                 }
+                Queue::Stream(stream) => self.ranges.wait(stream.pieces.next()).transpose(),
                 Queue::Memory(pieces) => pieces.pop_front().map(Ok),
             };
             self.current = match next {
@@ -153,17 +160,27 @@ impl Drop for Place {
 }
 
 /// Tells whether a source's next range is there, so that no thread has to wait for it.
-pub struct Readiness(Option<(Arc<ReadAhead>, u64)>);
+pub struct Readiness(Awaited);
+
+enum Awaited {
+    Range(Arc<ReadAhead>, u64),
+    Piece(Pieces),
+    Nothing,
+}
 
 impl Readiness {
     /// Asks for that range even if there is no memory to read ahead with.
     pub fn insist(&self) {
-        if let Some((ahead, id)) = &self.0 {
+        if let Awaited::Range(ahead, id) = &self.0 {
             ahead.insist(*id);
         }
     }
     pub fn poll(&self, cx: &mut Context<'_>) -> Poll<()> {
-        (self.0.as_ref()).map_or(Poll::Ready(()), |(ahead, id)| ahead.poll_ready(*id, cx))
+        match &self.0 {
+            Awaited::Range(ahead, id) => ahead.poll_ready(*id, cx),
+            Awaited::Piece(pieces) => pieces.poll_ready(cx),
+            Awaited::Nothing => Poll::Ready(()),
+        }
     }
 }
 
@@ -199,7 +216,7 @@ impl Ranges {
         self.lease.has_changed().map(drop).map_err(|_| scan_ended())
     }
 
-    fn wait(&self, request: impl Future<Output = Result<Bytes>>) -> Result<Bytes> {
+    fn wait<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
         let mut lease = self.lease.clone();
         match threads::block_on(select(pin!(request), pin!(lease.changed()))) {
             Either::Left((outcome, _)) => outcome,

@@ -17,7 +17,7 @@ use bucket_engine::{Error, SqlState};
 use super::intake::Intake;
 use super::request::Request;
 use super::score::Shared;
-use crate::fdw::catalog::{Table, require_storable_key};
+use crate::fdw::catalog::{Table, require_storable_key, require_version};
 use crate::fdw::read::{Decoder, ObjectFilter, require_readable};
 use crate::fdw::scan::{Intent, Supply, TableScan};
 use crate::pg::Oid;
@@ -208,6 +208,7 @@ impl<'a> Reading<'a> {
         (self.intent.iter().flat_map(list))
             .filter(|object| self.wants(object))
             .inspect(require_storable_key)
+            .inspect(require_version)
     }
 
     /// Reads these of the score's objects. `adapt` may change how.

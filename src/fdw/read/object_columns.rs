@@ -236,9 +236,9 @@ fn spelling(column: &Column, object: &Object, folder: Option<&str>) -> Option<Ve
         ColumnSource::Meta(Meta::Etag) => {
             Some(object.etag.clone()).filter(|etag| !etag.is_empty())?
         }
-        ColumnSource::Meta(Meta::Size) => object.size.to_string(),
+        ColumnSource::Meta(Meta::Size) => object.known_size()?.to_string(),
         ColumnSource::Meta(Meta::LastModified) => {
-            Timestamp::from_unix_micros(object.last_modified).to_iso()
+            Timestamp::from_unix_micros(object.known_time()?).to_iso()
         }
         _ => return hive::value(folder?),
     };

@@ -29,6 +29,13 @@ pub fn has_privileges_of(member: Oid, role: Oid) -> bool {
     unsafe { pg_sys::has_privs_of_role(member, role) }
 }
 
+/// One that must exist.
+pub fn named(name: &str) -> Oid {
+    let name = text::to_c(name);
+    // SAFETY: it takes a C string, and returns or throws.
+    unsafe { pg_sys::get_role_oid(name.as_ptr(), false) }
+}
+
 pub fn name(role: Oid) -> String {
     // SAFETY: it returns a C string or throws.
     unsafe { text::from_c(pg_sys::GetUserNameFromId(role, false)) }

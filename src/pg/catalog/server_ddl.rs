@@ -59,7 +59,7 @@ impl Object {
 pub fn create_server<'a>(
     name: &str,
     wrapper: &str,
-    mapping_options: impl Iterator<Item = (&'static str, &'a str)>,
+    mapping_options: impl Iterator<Item = (&'a str, &'a str)>,
 ) -> Oid {
     let mut server = pg_sys::CreateForeignServerStmt {
         type_: NodeTag::T_CreateForeignServerStmt,

@@ -1,8 +1,9 @@
 //! What only Greenplum's tables have: its fixed-width formatter, and sources that are not buckets.
 
-use super::location::{SCHEMES, is_label};
+use super::location::is_label;
 use super::split_locations;
 use crate::Result;
+use crate::definition::Protocol;
 use crate::definition::options::{Given, Kind, Scope, find, invalid, invalid_value, is_location};
 
 /// Numbers under these names are never the width of a column.
@@ -29,10 +30,11 @@ fn fixed_width_formatter(formatter: &str) -> Option<&'static str> {
         .find(|own| own.eq_ignore_ascii_case(name))
 }
 
-/// Greenplum also has `http://` and users' own protocols; under any other option's name they are a
-/// mistake.
+/// Greenplum also has users' own protocols; under any other option's name they are a mistake.
 fn is_greenplum_only(option: &str, scheme: &str) -> bool {
-    option.eq_ignore_ascii_case("location_uris") && is_label(scheme) && !SCHEMES.contains(&scheme)
+    option.eq_ignore_ascii_case("location_uris")
+        && is_label(scheme)
+        && Protocol::of(scheme).is_none()
 }
 
 /// What keeps the table from being used, though it may be created so that a schema restores.

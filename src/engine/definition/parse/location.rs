@@ -1,17 +1,16 @@
 //! Every form of location, parsed into a bucket and a key pattern.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::location_list::{Written, invalid_location, split_locations};
 use crate::Result;
 use crate::definition::macros::{expand, has_macro};
-use crate::definition::options::{invalid, parse_bool};
-use crate::definition::{BucketRef, Clock, Location, Provider};
+use crate::definition::options::invalid;
+use crate::definition::protocol::PROTOCOLS;
+use crate::definition::{BucketRef, Clock, Credentials, Location, Protocol, Resource};
 
 /// S3's longest key, with room for escapes and macros.
 const MAX_ADDRESS_BYTES: usize = 4096;
-
-pub const SCHEMES: [&str; 7] = ["s3", "s3a", "obs", "gsobs", "cos", "cosn", "oss"];
 
 impl Location {
     /// The locations of a `location` value. With `exact`, `*` and `?` are no globs.
@@ -20,8 +19,9 @@ impl Location {
         let mut locations: Vec<Self> = Vec::new();
         let mut written = HashSet::new();
         let mut expanded = HashSet::new();
+        let mut namesakes = HashMap::<_, usize>::new();
         for (index, piece) in pieces.iter().enumerate() {
-            let location =
+            let mut location =
                 parse_piece(piece, exact, clock).map_err(|error| match pieces.len() {
                     1 => error,
                     count => error.with_context(format!("location {} of {count}", index + 1)),
@@ -30,6 +30,7 @@ impl Location {
                 location.bucket.clone(),
                 location.prefix.clone(),
                 location.glob.clone(),
+                piece.query.as_ref().map(|query| query.value),
             );
             // Different macros may well give the same text on some days.
             let as_written = if has_macro(piece.address) {
@@ -44,9 +45,19 @@ impl Location {
                     location.url_root
                 )));
             }
-            if expanded.insert(identity) {
-                locations.push(location);
+            if !expanded.insert(identity) {
+                continue;
             }
+            if let BucketRef::Http(resource) = &mut location.bucket {
+                let name = (
+                    Resource::authority(&resource.url).to_owned(),
+                    location.prefix.clone(),
+                );
+                let earlier = namesakes.entry(name).or_default();
+                resource.namesakes = std::mem::replace(earlier, *earlier + 1);
+                resource.query = (piece.query.as_ref()).map(|_| Credentials::query_name(index));
+            }
+            locations.push(location);
         }
         Ok(locations)
     }
@@ -60,135 +71,33 @@ fn parse_piece(piece: &Written, exact: bool, clock: &dyn Clock) -> Result<Locati
     }
     let address = expand(piece.address, clock)?;
     let rest = address.split_once("://").map_or("", |(_, rest)| rest);
-    let (authority, path) = first_segment(rest);
-    if authority.contains('@') {
-        return Err(
-            invalid_location("A location takes no user name or password.")
-                .with_hint("Put the keys in the user mapping."),
-        );
+    let protocol = Protocol::of(&piece.scheme).ok_or_else(|| {
+        let schemes = PROTOCOLS.iter().flat_map(|protocol| protocol.schemes);
+        let schemes = Vec::from_iter(schemes.map(|scheme| format!("{scheme}://")));
+        invalid_location(format!("A location starts with {}.", schemes.join(", ")))
+            .with_hint("For any store that speaks S3, write s3://bucket/prefix, and name it in the server's endpoint option.")
+    })?;
+    if let Some(query) = &piece.query {
+        // The error would repeat the macro, and what is glued to it.
+        expand(query.value, clock)
+            .map_err(|_| invalid_location("Its query holds an invalid macro."))?;
     }
-    let host = authority.to_ascii_lowercase();
-    let named = |provider| (bucket(provider, authority, None, None), path);
-    let behind_host = |provider, region: Option<&str>| {
-        let (name, key) = first_segment(path);
-        (bucket(provider, name, Some(&host), region), key)
+    let parsed = (protocol.parse)(piece, rest)?;
+    let (prefix, glob) = match protocol.is_listable {
+        true => key_pattern(&parsed.key, exact),
+        false => (parsed.key, None),
     };
-    let (mut bucket, key) = match piece.scheme.as_str() {
-        "s3" if !piece.parameters.is_empty() || aws_labels(&host).is_some() => behind_host(
-            Provider::Aws,
-            piece.parameter("region").or(aws_region(&host)),
-        ),
-        "s3" | "s3a" => named(Provider::Aws),
-        "obs" => named(Provider::Obs),
-        "cosn" => named(Provider::Cos),
-        "oss" => named(Provider::Oss),
-        "gsobs" => behind_host(Provider::Obs, between(&host, "obs.", ".myhuaweicloud.com")),
-        "cos" => match (cos_region(&host), host.rfind(".cos.")) {
-            (Some(region), _) => {
-                let (mut bucket, key) = behind_host(Provider::Cos, Some(region));
-                bucket.needs_appid = true;
-                (bucket, key)
-            }
-            (None, Some(dot)) if cos_region(&host[dot + 1..]).is_some() => {
-                let service = &host[dot + 1..];
-                (
-                    bucket(
-                        Provider::Cos,
-                        &host[..dot],
-                        Some(service),
-                        cos_region(service),
-                    ),
-                    path,
-                )
-            }
-            _ if host.contains(['.', ':']) => behind_host(Provider::Cos, None),
-            _ => {
-                return Err(invalid_location("A cos:// location starts with a host name.").with_hint(
-                    "Write cos://cos.REGION.myqcloud.com/BUCKET/prefix, or cosn://bucket/prefix.",
-                ));
-            }
-        },
-        _ => {
-            return Err(invalid_location(
-                "A location starts with s3://, s3a://, obs://, gsobs://, cos://, cosn:// or oss://.",
-            )
-            .with_hint("Write s3://bucket/prefix, and name the store in the server's endpoint option."));
-        }
-    };
-    check_bucket(&bucket)?;
-    if let Some(text) = piece.parameter("https") {
-        let refused = || invalid_location("Parameter \"https\" must be true or false.");
-        bucket.https = Some(parse_bool(text).ok_or_else(refused)?);
-    }
-    let root = rest[..rest.len() - key.len()].trim_end_matches('/');
-    let (prefix, glob) = key_pattern(key, exact);
     Ok(Location {
-        is_vendors: bucket.provider != Provider::Aws || bucket.host.is_some(),
-        bucket,
-        url_root: format!("{}://{root}/", piece.scheme),
+        bucket: parsed.bucket,
+        is_vendors: parsed.is_vendors,
+        url_root: format!("{}://{}/", piece.scheme, parsed.root),
         prefix,
         glob,
     })
 }
 
-fn bucket(provider: Provider, name: &str, host: Option<&str>, region: Option<&str>) -> BucketRef {
-    BucketRef {
-        provider,
-        name: name.to_owned(),
-        host: host.map(str::to_owned),
-        region: region.map(str::to_owned),
-        needs_appid: false,
-        https: None,
-    }
-}
-
-fn check_bucket(bucket: &BucketRef) -> Result<()> {
-    if !bucket.host.as_deref().is_none_or(is_authority) {
-        return Err(invalid_location("Its host is not a valid host name."));
-    }
-    if !bucket.region.as_deref().is_none_or(is_label) {
-        return Err(invalid_location(
-            "A region holds only letters, digits and hyphens.",
-        ));
-    }
-    if bucket.name.is_empty() {
-        return Err(invalid_location("It names no bucket."));
-    }
-    if !is_dotted_name(&bucket.name) {
-        return Err(invalid_location(
-            "A bucket's name holds only letters, digits, dots, hyphens and underscores.",
-        )
-        .with_hint("The store's host and port belong in the server's endpoint option."));
-    }
-    Ok(())
-}
-
 pub fn first_segment(path: &str) -> (&str, &str) {
     path.split_once('/').unwrap_or((path, ""))
-}
-
-fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
-    text.strip_prefix(start)?
-        .strip_suffix(end)
-        .filter(|label| is_label(label))
-}
-
-fn cos_region(host: &str) -> Option<&str> {
-    between(host, "cos.", ".myqcloud.com")
-}
-
-/// What stands before `.amazonaws.com` in one of AWS's hosts.
-fn aws_labels(authority: &str) -> Option<&str> {
-    let host = authority.split(':').next()?;
-    host.strip_suffix(".cn")
-        .unwrap_or(host)
-        .strip_suffix(".amazonaws.com")
-}
-
-/// From `s3.REGION`, `s3-REGION`, `s3.dualstack.REGION` and the like.
-fn aws_region(host: &str) -> Option<&str> {
-    let last = aws_labels(host)?.rsplit('.').next()?;
-    Some(last.strip_prefix("s3-").unwrap_or(last)).filter(|region| region.matches('-').count() >= 2)
 }
 
 /// Fit to be one label of a host name.

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use crate::definition::Protocol;
 use crate::definition::options::{closest, invalid, looks_secret};
 use crate::{Error, Result};
 
 const MAX_LOCATIONS: usize = 10_000;
 const COS_PARAMETERS: &[&str] = &["secretId", "secretKey", "compressType", "https"];
 const GREENPLUM_PARAMETERS: &[&str] = &["config", "config_server", "region", "section"];
-const UNSUPPORTED_SCHEMES: &[&str] = &["gpfdist", "gpfdists", "file", "pxf"];
+const UNSUPPORTED_SCHEMES: &[&str] = &["gpfdist", "gpfdists", "pxf"];
 
 /// One location of a list, with its escapes and macros still in it.
 pub struct Written<'a> {
@@ -17,6 +18,8 @@ pub struct Written<'a> {
     pub address: &'a str,
     address_end: usize,
     pub parameters: Vec<Parameter<'a>>,
+    /// What follows a URL's `?`, which is no part of the address.
+    pub query: Option<Parameter<'a>>,
 }
 
 pub struct Parameter<'a> {
@@ -64,14 +67,27 @@ pub fn split_locations(list: &str) -> Result<Vec<Written<'_>>> {
     Ok(pieces)
 }
 
-fn piece(text: &str, offset: usize) -> Result<Written<'_>> {
+fn piece(mut text: &str, offset: usize) -> Result<Written<'_>> {
     let scheme = text.split_once("://").map_or("", |(scheme, _)| scheme);
     let mut piece = Written {
         scheme: scheme.trim_ascii().to_ascii_lowercase(),
         address: text.trim_ascii(),
         address_end: offset + text.trim_ascii_end().len(),
         parameters: Vec::new(),
+        query: None,
     };
+    if Protocol::of(&piece.scheme).is_some_and(|protocol| protocol.has_query)
+        && let Some((address, value)) = text.trim_ascii_end().split_once('?')
+    {
+        let start = offset + address.len() + 1;
+        let span = start..start + value.len();
+        piece.query = (!value.is_empty()).then_some(Parameter {
+            name: "query",
+            value,
+            span,
+        });
+        text = address;
+    }
     let known = match piece.scheme.as_str() {
         "cos" => COS_PARAMETERS,
         "s3" => GREENPLUM_PARAMETERS,
@@ -184,7 +200,8 @@ fn unknown_parameter(name: &str, known: &[&'static str]) -> Error {
 pub fn as_folder(list: &str) -> Result<String> {
     let (mut closed, mut copied) = (String::new(), 0);
     for piece in split_locations(list)? {
-        if !piece.address.is_empty() && !piece.address.ends_with('/') {
+        let has_folders = Protocol::of(&piece.scheme).is_none_or(|protocol| protocol.is_listable);
+        if has_folders && !piece.address.is_empty() && !piece.address.ends_with('/') {
             closed += &list[copied..piece.address_end];
             closed.push('/');
             copied = piece.address_end;

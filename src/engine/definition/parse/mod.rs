@@ -11,10 +11,13 @@ mod server;
 mod table;
 mod text;
 
+pub(super) use location::{first_segment, is_authority, is_dotted_name, is_label};
 pub use location_list::as_folder;
 pub use location_list::location_parameters;
-pub(super) use location_list::split_locations;
+pub(super) use location_list::{Written, invalid_location, split_locations};
 pub use names::split_names;
+pub(super) use server::is_header_text;
+pub use table::{excuse_restored, needed_roles};
 
 use super::options::{Given, Scope, check_size};
 use super::{Credentials, Formats, ServerDefinition};
@@ -47,7 +50,7 @@ pub fn validate(
             return Ok(Vec::from_iter(server.unused_tls_warning(server.encrypt)));
         }
         Scope::UserMapping => {
-            if Credentials::parse(options)? == Some(Credentials::Instance) {
+            if Credentials::parse(options)?.has("instance_credentials") {
                 superuser_only("instance_credentials")?;
             }
         }

@@ -1,4 +1,4 @@
-//! The options of servers and user mappings, and the rules for TLS.
+//! The options of servers, and the rules for TLS.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use super::location::{first_segment, is_authority, is_dotted_name, is_label};
 use super::split_locations;
 use crate::definition::options::{Given, Scope, invalid, invalid_value};
 use crate::definition::{
-    AllowedLocation, Credentials, Endpoint, FixedClock, Keys, Location, Secret, ServerDefinition,
+    AllowedLocation, AzureContainer, Endpoint, FixedClock, HostKey, Location, ServerDefinition,
     ServerSideEncryption, TableDefinition, UrlStyle,
 };
 use crate::{Error, Notice, Result, SqlState};
@@ -25,6 +25,8 @@ impl ServerDefinition {
             endpoint: given.text("endpoint").map(endpoint).transpose()?,
             region: region(&given)?,
             appid: given.text("appid").map(appid).transpose()?,
+            account: given.text("account").map(account).transpose()?,
+            host_keys: (given.text("host_key")).map_or(Ok(Vec::new()), HostKey::parse_list)?,
             url_style: given.word("url_style").map(|style| match style {
                 "path" => UrlStyle::Path,
                 _ => UrlStyle::Virtual,
@@ -53,11 +55,24 @@ impl ServerDefinition {
         })
     }
 
+    /// Refuses an export that would go without what the server asks of every new object.
+    pub fn check_export(&self, table: &TableDefinition) -> Result<()> {
+        let is_given =
+            |name: &str| name == "server_side_encryption" && self.server_side_encryption.is_some();
+        let written = table.locations.iter().filter(|_| table.write.is_some());
+        written
+            .map(|location| location.bucket.protocol())
+            .try_for_each(|protocol| protocol.check_options(is_given))
+    }
+
     /// Refuses a table that would send the user mapping's credentials in the clear, and warns of
     /// TLS that is asked for and not used.
     pub fn check_tls(&self, table: &TableDefinition, has_own_keys: bool) -> Result<Option<Notice>> {
         let wishes = || {
-            let of_locations = table.locations.iter().map(|location| location.bucket.https);
+            let of_locations = table
+                .locations
+                .iter()
+                .map(|location| location.bucket.as_s3()?.https);
             of_locations.chain([table.encrypt]).flatten()
         };
         let decided_by_endpoint = self.endpoint.as_ref().is_some_and(|e| e.https.is_some());
@@ -90,6 +105,15 @@ pub fn region(given: &Given) -> Result<Option<String>> {
         )),
         region => Ok(region.map(str::to_owned)),
     }
+}
+
+fn account(text: &str) -> Result<String> {
+    if !AzureContainer::is_account(text) {
+        // The value is not repeated: it may be a whole connection string.
+        return Err(invalid("invalid value for option \"account\"")
+            .with_detail("A storage account's name is up to 24 small letters and digits."));
+    }
+    Ok(text.to_owned())
 }
 
 fn appid(text: &str) -> Result<String> {
@@ -143,14 +167,14 @@ fn places(option: &str, list: &str) -> Result<Vec<AllowedLocation>> {
             "/"
         };
         Ok(AllowedLocation {
-            provider: has_scheme.then_some(bucket.provider),
-            bucket: bucket.name,
+            bucket,
+            has_scheme,
             folder: prefix + closing,
         })
     };
     (split_locations(list)?.iter())
         .map(|piece| match piece.scheme.as_str() {
-            _ if !piece.parameters.is_empty() => {
+            _ if !piece.parameters.is_empty() || piece.query.is_some() => {
                 Err(invalid(format!("option \"{option}\" takes no parameters")))
             }
             "" => allowed(
@@ -196,66 +220,6 @@ fn server_side_encryption(given: &Given) -> Result<Option<ServerSideEncryption>>
     }
 }
 
-fn is_header_text(text: &str) -> bool {
+pub fn is_header_text(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())
-}
-
-impl Credentials {
-    /// `None` if the options hold no credentials.
-    pub fn parse(options: &[(String, String)]) -> Result<Option<Self>> {
-        let given = Given::new(Scope::UserMapping, options)?;
-        given.check_apart("anonymous", "instance_credentials")?;
-        given.check_apart("anonymous", "access_key")?;
-        given.check_apart("instance_credentials", "access_key")?;
-        Ok(match Keys::from_given(&given)? {
-            Some(keys) => Some(Self::Keys(keys)),
-            None if given.is_set("anonymous") => Some(Self::Anonymous),
-            None if given.is_set("instance_credentials") => Some(Self::Instance),
-            None => None,
-        })
-    }
-}
-
-impl Keys {
-    pub(in crate::definition) fn from_given(given: &Given) -> Result<Option<Self>> {
-        let key = |name| {
-            given
-                .text(name)
-                .map(|text| check_key(name, text))
-                .transpose()
-        };
-        match (
-            key("access_key")?,
-            key("secret_access_key")?,
-            key("security_token")?,
-        ) {
-            (None, None, None) => Ok(None),
-            (Some(access_key), Some(secret_access_key), security_token) => Ok(Some(Self {
-                access_key,
-                secret_access_key,
-                security_token,
-            })),
-            _ => Err(invalid(
-                "options \"access_key\" and \"secret_access_key\" must both be given",
-            )),
-        }
-    }
-}
-
-fn check_key(name: &str, text: &str) -> Result<Secret> {
-    // The secret key only feeds the signature; the other two travel in headers.
-    let fits = match name {
-        "secret_access_key" => {
-            !text.is_empty() && text == text.trim() && !text.contains(char::is_control)
-        }
-        _ => is_header_text(text),
-    };
-    if !fits {
-        return Err(
-            invalid(format!("invalid value for option \"{name}\"")).with_detail(
-                "It is empty, or holds a space, a line break or another character that no key has.",
-            ),
-        );
-    }
-    Ok(Secret::new(text))
 }

@@ -1,13 +1,16 @@
 //! A foreign table's options, turned into its definition.
 
+use std::collections::BTreeSet;
+
 use super::columns::{self, TableWide};
 use super::{export, greenplum, server, split_locations, split_names, text};
 use crate::definition::options::{
-    Given, Scope, check_size, invalid, invalid_value, is_location, looks_secret,
+    Given, Scope, check_size, find, invalid, invalid_value, is_location, looks_secret, parse_bool,
+    table_option,
 };
 use crate::definition::{
     Clock, Codec, Column, FixedClock, Formats, InlineKeys, Location, LogErrors, MASK, NameFilter,
-    RejectLimit, RejectOptions, Selection, Shard, TableDefinition,
+    Protocol, RejectLimit, RejectOptions, Selection, Shard, TableDefinition,
 };
 use crate::{Error, Notice, Result, SqlState};
 
@@ -37,16 +40,7 @@ impl TableDefinition {
 
 pub fn validate(formats: Formats, options: &[(String, String)]) -> Result<Vec<Notice>> {
     if let Some(feature) = greenplum::unsupported_feature(options)? {
-        // A key under a name that is not known would stay where every role reads it.
-        let may_be_key = |(name, value): &&(String, String)| {
-            looks_secret(name) && !greenplum::is_width(options, name, value)
-        };
-        Given::new(Scope::Table, options.iter().filter(may_be_key))?;
-        InlineKeys::find(options)?;
-        return Ok(vec![
-            Notice::warning(format!("{feature} is not supported"))
-                .with_detail("The table is kept, but using it is an error."),
-        ]);
+        return keep_unusable(options, format!("{feature} is not supported"));
     }
     let (table, _) = parse_options(formats, options, &ANY_TIME)?;
     (table.format.check)(&table)?;
@@ -70,6 +64,41 @@ pub fn validate(formats: Formats, options: &[(String, String)]) -> Result<Vec<No
         }
     }
     Ok(notices)
+}
+
+fn keep_unusable(options: &[(String, String)], why: String) -> Result<Vec<Notice>> {
+    // A key under a name that is not known would stay where every role reads it.
+    let may_be_key = |(name, value): &&(String, String)| {
+        looks_secret(name) && !greenplum::is_width(options, name, value)
+    };
+    Given::new(Scope::Table, options.iter().filter(may_be_key))?;
+    InlineKeys::find(options)?;
+    Ok(vec![Notice::warning(why).with_detail(
+        "The table is kept, but using it is an error.",
+    )])
+}
+
+/// The protocols of a table's locations, whatever else is wrong with its options.
+fn protocols(options: &[(String, String)]) -> impl Iterator<Item = &'static Protocol> {
+    let lists = options.iter().filter(|(name, _)| is_location(name));
+    let pieces = lists.flat_map(|(_, list)| split_locations(list).unwrap_or_default());
+    pieces.filter_map(|piece| Protocol::of(&piece.scheme))
+}
+
+/// The predefined roles that it takes to name a table's locations, or to own the table.
+pub fn needed_roles(options: &[(String, String)]) -> BTreeSet<&'static str> {
+    let writes = table_option(options, "write_only").and_then(parse_bool) == Some(true);
+    let roles = protocols(options).filter_map(|protocol| protocol.roles);
+    roles.map(|roles| roles[usize::from(writes)]).collect()
+}
+
+/// For a table that a restore could not create. 0.1.0 checked nothing of one that is not on S3.
+pub fn excuse_restored(options: &[(String, String)], error: Error) -> Result<Vec<Notice>> {
+    check_size(options)?;
+    match protocols(options).all(Protocol::is_s3) {
+        true => Err(error),
+        false => keep_unusable(options, error.message.clone()),
+    }
 }
 
 /// Everything that does not need the columns.
@@ -118,7 +147,7 @@ fn parse_options(
     table.locations = Location::parse_list(&list, table.selection.exact, clock)?;
     table.region = server::region(&given)?;
     table.encrypt = given.bool("encrypt");
-    check_locations(&table)?;
+    check_locations(&table, &given)?;
     table.codec = codec(&given);
     table.codec_given = given.word("compression").is_some();
     if let Some(megabytes) = given.integer("chunksize") {
@@ -147,13 +176,26 @@ fn folders_as_locations(list: &str) -> Result<String> {
     Ok(locations.join("|"))
 }
 
-fn check_locations(table: &TableDefinition) -> Result<()> {
+fn check_locations(table: &TableDefinition, given: &Given) -> Result<()> {
     for Location { bucket, prefix, .. } in &table.locations {
+        let protocol = bucket.protocol();
+        protocol.check_options(|name| {
+            find(Scope::Table, name).is_some() && given.value(name).is_some()
+        })?;
+        if given.is_set("write_only") && !protocol.is_writable {
+            return Err(Error::unsupported(format!(
+                "{} cannot be written to",
+                protocol.noun()
+            )));
+        }
         if table.selection.exact && (prefix.is_empty() || prefix.ends_with('/')) {
             return Err(invalid(
                 "option \"exact\" needs a location that names an object, not a folder",
             ));
         }
+        let Some(bucket) = bucket.as_s3() else {
+            continue;
+        };
         if let (Some(own), Some(named)) = (&table.region, &bucket.region)
             && !own.eq_ignore_ascii_case(named)
         {

@@ -58,6 +58,7 @@ fn every_form_names_its_bucket() {
             prefix,
             ..
         } = one(text);
+        let bucket = bucket.as_s3().unwrap();
         let (host, region) = (
             bucket.host.as_deref().unwrap_or("-"),
             bucket.region.as_deref().unwrap_or("-"),
@@ -151,7 +152,7 @@ fn macros_take_the_statements_time() {
 #[test]
 fn a_bad_location_is_refused_without_repeating_it() {
     let cases = [
-        ("https://h.example/HUSH", "starts with s3://"),
+        ("ftp://h.example/HUSH", "starts with s3://"),
         ("s3://b/a|", "location 2 of 2"),
         ("s3://b/a|s3://b/a", "given twice"),
         ("s3:///HUSH", "no bucket"),
@@ -203,12 +204,7 @@ fn keys_are_replaced_wherever_they_stand() {
     );
     let exposed = InlineKeys::find(&written).unwrap().unwrap();
     let keys = exposed.resolve(None).unwrap();
-    assert!(
-        keys.as_options()
-            .map(|(_, value)| value)
-            .eq(["AK", "SK", "T"])
-            && exposed.is_exposed()
-    );
+    assert!(keys.options().map(|(_, value)| value).eq(["AK", "SK", "T"]) && exposed.is_exposed());
 
     let hidden = InlineKeys::hide(&written, "bucket_fdw_keys_1").unwrap();
     let expected = "location=cos://h.example/b/é secretKey = R\tsecretId=R https=true | cos://h.example/c SECRETID=R secretkey=R; \
@@ -229,6 +225,29 @@ fn keys_are_replaced_wherever_they_stand() {
     assert_eq!(
         (references.resolve(None), references.resolve(Some(&keys))),
         (None, Some(keys))
+    );
+}
+
+#[test]
+fn a_query_is_found_again_wherever_its_location_has_moved() {
+    let written = options("location=https://h/a | https://h/a?x=1 | http://h/b%20c?y=\\|2");
+    let stored = InlineKeys::find(&written).unwrap().unwrap().resolve(None);
+    let hidden = InlineKeys::hide(&written, "bucket_fdw_keys_1").unwrap();
+    let last = "http://h/b%20c?stored:bucket_fdw_keys_1/query_3";
+    assert_eq!(
+        hidden[0].1,
+        format!("https://h/a | https://h/a?stored:bucket_fdw_keys_1/query_2 | {last}")
+    );
+    assert_eq!(
+        (&*one(last).url_root, &*one(last).prefix),
+        ("http://h/", "b c")
+    );
+    let moved = InlineKeys::find(&options(&format!("location={last}")))
+        .unwrap()
+        .unwrap();
+    assert_eq!(
+        moved.resolve(stored.as_ref()),
+        Some(Credentials::from_iter([("query_1", "y=\\|2")]))
     );
 }
 

@@ -35,7 +35,7 @@ fn server_options_are_typed() {
         .unwrap();
     let allowed: Vec<_> = allowed
         .iter()
-        .map(|own| (&*own.bucket, &*own.folder))
+        .map(|own| (&*own.bucket.as_s3().unwrap().name, &*own.folder))
         .collect();
     assert_eq!(allowed, [("a", ""), ("b", "x/"), ("c", "y/z/")]);
 }
@@ -62,6 +62,75 @@ fn the_validator_refuses_without_repeating_a_secret() {
             "letters, digits and hyphens",
         ),
         (Scope::Server, "appid=x", "a number"),
+        (Scope::Server, "account=AccountKey=HUSH", "small letters"),
+        (
+            Scope::Server,
+            "host_key=-----BEGIN PRIVATE KEY----- HUSH",
+            "public key",
+        ),
+        (
+            Scope::Server,
+            "allowed_locations=https://h/a?HUSH",
+            "no parameters",
+        ),
+        (Scope::UserMapping, "account_key=HUSH!", "Base64"),
+        (
+            Scope::UserMapping,
+            "sas_token=https://h/c?sig=HUSH",
+            "query string",
+        ),
+        (
+            Scope::UserMapping,
+            "account_key=HUSH; sas_token=sig=HUSH",
+            "together",
+        ),
+        (
+            Scope::UserMapping,
+            "service_account_key=/HUSH.json",
+            "not a path",
+        ),
+        (
+            Scope::UserMapping,
+            "user=u; private_key=/HUSH",
+            "not a path",
+        ),
+        (Scope::UserMapping, "password=HUSH", "together with"),
+        (Scope::Table, "location=sftp://u:HUSH@h/a", "no user name"),
+        (Scope::Table, "location=https://u:HUSH@h/a", "no user name"),
+        (Scope::Table, "location=https://h/a%2F..%2Fb?HUSH", "hides"),
+        (
+            Scope::Table,
+            "location=https://h/a?HUSH@{x}@",
+            "invalid macro",
+        ),
+        (
+            Scope::Table,
+            "location=https://h/a?HUSH|https://h/a?HUSH",
+            "given twice",
+        ),
+        (
+            Scope::Table,
+            "location=https://h/a?HUSH; write_only=on",
+            "cannot be written",
+        ),
+        (Scope::Table, "location=az://c/a?sv=1&sig=HUSH", "sas_token"),
+        (
+            Scope::Table,
+            "location=abfss://c@a.example/HUSH",
+            "not that of an Azure",
+        ),
+        (
+            Scope::Table,
+            "location=az://c/; access_key=a; secretKey=HUSH",
+            "does not apply to az://",
+        ),
+        (
+            Scope::Table,
+            "location=gs://b/; region=r",
+            "does not apply to gs://",
+        ),
+        (Scope::Table, "location=file:///a/../HUSH", "takes no"),
+        (Scope::Table, "location=file://HUSH", "no absolute path"),
         (Scope::Server, "stall_timeout=0", "a time"),
         (Scope::Server, "allowed_locations=s3://a/*", "no globs"),
         (Scope::Server, "allowed_locations=", "no bucket"),

@@ -290,11 +290,10 @@ fn greenplums_other_sources_restore_but_do_not_work() {
     let cases = [
         ("location_uris=gpfdist://h:8080/a; strange=1", "gpfdist://"),
         (
-            "location=file://h/a; formatter=fixedwidth_in; password=20",
-            "file://",
+            "location=gpfdists://h/a; formatter=fixedwidth_in; password=20",
+            "gpfdists://",
         ),
         ("location=pxf://a?PROFILE=b", "pxf://"),
-        ("location_uris=http://h/a", "http://"),
         ("location_uris=demoprot://a", "demoprot://"),
         ("command=ls; execute_on=PER_HOST", "command"),
         ("format=custom; formatter=mine", "formatter \"mine\""),

@@ -116,13 +116,17 @@ impl Sought {
 /// `is_whole` says that every location has been looked at.
 pub fn check_matched(sources: &[Sought], selection: &Selection, is_whole: bool) -> Result<()> {
     let has_matched = sources.iter().any(|source| source.has_matched);
+    let is_url = |source: &Sought| !source.location.bucket.protocol().is_listable;
+    let must_exist =
+        |source: &Sought| selection.exact || (is_url(source) && !selection.allow_empty);
     let may_miss = if has_matched {
-        !(selection.exact && is_whole)
+        !is_whole
     } else {
         selection.allow_empty
     };
-    let is_missing =
-        |source: &&Sought| !(source.has_matched || (has_matched && source.has_filtered));
+    let is_missing = |source: &&Sought| {
+        !source.has_matched && (!has_matched || (must_exist(source) && !source.has_filtered))
+    };
     let missing: Vec<&Sought> = sources.iter().filter(is_missing).collect();
     if may_miss || missing.is_empty() {
         return Ok(());
@@ -130,7 +134,9 @@ pub fn check_matched(sources: &[Sought], selection: &Selection, is_whole: bool) 
     let urls: Vec<String> = missing.iter().map(|source| source.url()).collect();
     let message = format!("no object matches location \"{}\"", urls.join("\" or \""));
     let error = Error::new(SqlState::UNDEFINED_FILE, message);
-    Err(if has_matched {
+    Err(if has_matched && !selection.exact {
+        error.with_hint("Every URL must exist, unless the option allow_empty is set.")
+    } else if has_matched {
         error.with_hint("With the option exact, every key must exist if any does.")
     } else if missing.iter().any(|source| source.has_filtered) {
         error

@@ -9,7 +9,7 @@ use super::selection::{Verdict, is_in_shard};
 use super::table_logs::TableLogs;
 use crate::Result;
 use crate::definition::Selection;
-use crate::store::{Bucket, Entry, Object, Pages};
+use crate::store::{Bucket, Entry, Kind, Object, Pages};
 
 /// How many prefixes have their first page on the way.
 const PREFIXES_AHEAD: usize = 8;
@@ -142,6 +142,20 @@ impl BucketListing {
             }
             return Ok(None);
         };
+        let url = format!("{}{}", shared.sought[location].location.url_root, entry.key);
+        let selects =
+            |index: &usize, key| shared.sought[*index].selector.judge_key(key) == Verdict::Selected;
+        match &entry.kind {
+            Kind::Barred(obstacle) => {
+                let hint = "A glob, path_filter or file_filter can leave it out.";
+                return Err(obstacle.report("read", &url).with_hint(hint));
+            }
+            // The file is read under its own name.
+            Kind::Alias(own) if self.sought.iter().any(|index| selects(index, own)) => {
+                return Ok(None);
+            }
+            _ => {}
+        }
         // A key that one location surely means is read, however another is meant.
         let is_meant = selecting
             .iter()
@@ -158,7 +172,7 @@ impl BucketListing {
         let is_ours = (shared.selection.shard)
             .is_none_or(|shard| is_in_shard(shard, self.bucket.name(), &entry.key));
         Ok(is_ours.then(|| Object {
-            url: format!("{}{}", shared.sought[location].location.url_root, entry.key),
+            url,
             location,
             ..self.bucket.object(entry)
         }))

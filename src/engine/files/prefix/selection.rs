@@ -4,7 +4,7 @@ use ring::digest::{SHA256, digest};
 
 use super::glob::Glob;
 use crate::definition::{Location, NameFilter, Selection, Shard, is_hidden_name};
-use crate::store::Entry;
+use crate::store::{Entry, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
@@ -18,6 +18,8 @@ pub(super) enum Verdict {
 pub(super) struct Selector {
     prefix: String,
     glob: Option<Glob>,
+    /// How many slashes a matching key has, if the glob fixes that.
+    depth: Option<usize>,
     exact: bool,
     include_hidden: bool,
     /// The glob's names that begin with a literal `_` or `.`.
@@ -43,6 +45,8 @@ impl Selector {
             passes: 1 + filters.chain(&glob).map(Glob::passes).sum::<usize>(),
             prefix: location.prefix.clone(),
             glob,
+            depth: (location.glob.as_ref().filter(|glob| !glob.contains("**")))
+                .map(|glob| glob.matches('/').count()),
             exact: selection.exact,
             include_hidden: selection.include_hidden,
             spelled_out: below
@@ -61,6 +65,51 @@ impl Selector {
 
     pub fn judge(&self, entry: &Entry) -> Verdict {
         let key = entry.key.as_str();
+        match entry.kind {
+            Kind::Barred(_) if key.ends_with('/') && self.may_select_below(key) => {
+                Verdict::Selected
+            }
+            Kind::Barred(_) if key.ends_with('/') => Verdict::Unrelated,
+            Kind::Barred(obstacle)
+                if obstacle.may_hide_folder() && self.may_select_below(&format!("{key}/")) =>
+            {
+                Verdict::Selected
+            }
+            _ if entry.is_folder_marker() => Verdict::Unrelated,
+            _ => self.judge_key(key),
+        }
+    }
+
+    fn may_select_below(&self, folder: &str) -> bool {
+        !self.exact
+            && folder.starts_with(&self.prefix)
+            && self
+                .depth
+                .is_none_or(|depth| folder.matches('/').count() <= depth)
+            && !self.is_hidden(folder)
+            && !self.folders.excludes(self.split(folder).0)
+    }
+
+    fn is_hidden(&self, key: &str) -> bool {
+        let is_spelled_out = |name| self.spelled_out.iter().any(|glob| glob.matches(name));
+        !self.include_hidden && !hidden_names(&self.prefix, key).all(is_spelled_out)
+    }
+
+    /// What a folder's pattern is tried on, and the key's last name.
+    fn split<'a>(
+        &self,
+        key: &'a str,
+    ) -> (impl Iterator<Item = &'a str> + Clone + use<'a>, &'a str) {
+        let below = &key[folder_length(&self.prefix)..];
+        let (folders, name) = below.rsplit_once('/').unwrap_or(("", below));
+        // A pattern may name one folder at any depth, or a path that starts below the location.
+        let paths = folders
+            .match_indices('/')
+            .map(move |(end, _)| &folders[..end]);
+        (folders.split('/').chain(paths).chain([folders]), name)
+    }
+
+    pub fn judge_key(&self, key: &str) -> Verdict {
         let matches = match self.exact {
             true => key == self.prefix,
             false => {
@@ -68,17 +117,10 @@ impl Selector {
                     && self.glob.as_ref().is_none_or(|glob| glob.matches(key))
             }
         };
-        if !matches || entry.is_folder_marker() {
+        if !matches {
             return Verdict::Unrelated;
         }
-        let is_spelled_out = |name| self.spelled_out.iter().any(|glob| glob.matches(name));
-        let is_hidden =
-            !self.include_hidden && !hidden_names(&self.prefix, key).all(is_spelled_out);
-        let below = &key[folder_length(&self.prefix)..];
-        let (folders, name) = below.rsplit_once('/').unwrap_or(("", below));
-        // A pattern may name one folder at any depth, or a path that starts below the location.
-        let paths = folders.match_indices('/').map(|(end, _)| &folders[..end]);
-        let candidates = folders.split('/').chain(paths).chain([folders]);
+        let (is_hidden, (candidates, name)) = (self.is_hidden(key), self.split(key));
         match self.folders.admits(candidates) && self.names.admits([name].into_iter()) {
             true if is_hidden => Verdict::Hidden,
             true => Verdict::Selected,
@@ -128,13 +170,16 @@ impl Filter {
     /// An object outside any folder has the empty name, which `*` includes and nothing excludes.
     fn admits<'a>(&self, names: impl Iterator<Item = &'a str> + Clone) -> bool {
         let includes = |glob: &Glob| names.clone().any(|name| glob.matches(name));
-        let excludes = |glob: &Glob| {
+        (self.includes.is_empty() || self.includes.iter().any(includes))
+            && !self.excludes(names.clone())
+    }
+
+    fn excludes<'a>(&self, names: impl Iterator<Item = &'a str> + Clone) -> bool {
+        (self.excludes.iter()).any(|glob| {
             names
                 .clone()
                 .any(|name| !name.is_empty() && glob.matches(name))
-        };
-        (self.includes.is_empty() || self.includes.iter().any(includes))
-            && !self.excludes.iter().any(excludes)
+        })
     }
 }
 

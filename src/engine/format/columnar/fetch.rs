@@ -29,7 +29,8 @@ impl Fetcher {
     }
 
     pub fn size(&self) -> u64 {
-        self.ranges.object().size
+        // A stream's tail is all of it.
+        (self.ranges.object().known_size()).unwrap_or(self.tail.len() as u64)
     }
 
     /// The object's last bytes, which come before anything is asked for.

@@ -22,7 +22,7 @@ pub fn table_name(location: &Location) -> String {
     let is_name = |name: &&str| !name.is_empty() && !name.contains('=');
     let last = location.prefix.rsplit('/').find(is_name);
     let stem = last.and_then(|name| name.split('.').find(|part| !part.is_empty()));
-    folder_name(stem.unwrap_or(&location.bucket.name), &mut HashSet::new())
+    folder_name(stem.unwrap_or(location.root_name()), &mut HashSet::new())
 }
 
 pub fn folder_name(folder: &str, taken: &mut HashSet<String>) -> String {

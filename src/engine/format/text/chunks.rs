@@ -21,7 +21,7 @@ pub fn decompressed(mut source: Source, codec: Option<Codec>) -> Result<Chunks> 
         Some(codec) => codec,
         None => codec::detect(source.peek()?, &object.key),
     };
-    if codec == Codec::None || object.size == 0 {
+    if codec == Codec::None || source.peek()?.is_empty() {
         return Ok(Box::new(iter::from_fn(move || {
             source.next_bytes().transpose()
         })));

@@ -103,7 +103,7 @@ fn read_text(plan: &ReadPlan, mut source: Source) -> Result<Sample> {
     let (mut head, is_whole) = take(&mut chunks, Vec::new(), HEAD_BYTES)?;
     let tail = if is_whole {
         None
-    } else if codec == Codec::None && !is_utf16 {
+    } else if codec == Codec::None && !is_utf16 && !object.is_stream() {
         let start = object.size.saturating_sub(TAIL_BYTES as u64);
         let mut tail = Vec::new();
         decoding.convert(&ranges.fetch(start..object.size).wait()?, true, &mut tail);

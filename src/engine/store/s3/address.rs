@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use crate::definition::{BucketRef, Provider, ServerDefinition, UrlStyle};
+use crate::definition::{Provider, S3Bucket, ServerDefinition, UrlStyle};
 use crate::{Error, Result, SqlState};
 
 const DEFAULT_REGION: &str = "us-east-1";
@@ -27,7 +27,7 @@ impl Address {
     /// `named_region` is where AWS has said that the bucket is.
     pub fn new(
         server: &ServerDefinition,
-        bucket: &BucketRef,
+        bucket: &S3Bucket,
         named_region: Option<&str>,
     ) -> Result<Self> {
         let name = full_name(server, bucket)?;
@@ -107,7 +107,7 @@ fn invalid(message: String) -> Error {
     Error::new(SqlState::INVALID_PARAMETER_VALUE, message)
 }
 
-fn full_name(server: &ServerDefinition, bucket: &BucketRef) -> Result<String> {
+fn full_name(server: &ServerDefinition, bucket: &S3Bucket) -> Result<String> {
     let name = match &server.appid {
         Some(appid) if bucket.needs_appid && !bucket.name.ends_with(&format!("-{appid}")) => {
             format!("{}-{appid}", bucket.name)
@@ -129,13 +129,14 @@ fn full_name(server: &ServerDefinition, bucket: &BucketRef) -> Result<String> {
 /// A location's host receives signed requests, so the server's owner must have agreed to it.
 fn allowed_host(server: &ServerDefinition, host: &str) -> Result<String> {
     let host = host.to_ascii_lowercase();
-    let mut allowed = server.allowed_hosts.iter();
-    if storage_host(&host).is_some() || allowed.any(|name| name.eq_ignore_ascii_case(&host)) {
-        return Ok(host);
+    if storage_host(&host).is_none() {
+        (server.check_host(&host, None)).map_err(|error| {
+            error.with_hint(
+                "Add it to the server's option allowed_hosts, or set the server's endpoint.",
+            )
+        })?;
     }
-    let message = format!("host \"{host}\" is not allowed on this server");
-    Err(Error::new(SqlState::INSUFFICIENT_PRIVILEGE, message)
-        .with_hint("Add it to the server's option allowed_hosts, or set the server's endpoint."))
+    Ok(host)
 }
 
 fn default_host(provider: Provider, region: Option<&str>) -> Result<String> {
@@ -216,9 +217,9 @@ mod tests {
     use crate::definition::Endpoint;
     use Provider::{Aws, Cos, Obs, Oss};
 
-    fn bucket(provider: Provider, name: &str, host: Option<&str>) -> BucketRef {
+    fn bucket(provider: Provider, name: &str, host: Option<&str>) -> S3Bucket {
         let (name, host) = (name.to_owned(), host.map(str::to_owned));
-        BucketRef {
+        S3Bucket {
             provider,
             name,
             host,
@@ -248,7 +249,7 @@ mod tests {
     }
 
     /// The URL and region, or the error.
-    fn outcome(server: &ServerDefinition, bucket: &BucketRef) -> String {
+    fn outcome(server: &ServerDefinition, bucket: &S3Bucket) -> String {
         match Address::new(server, bucket, None) {
             Ok(address) => format!("{} {}", address.url(), address.region),
             Err(error) => error.message.clone(),
@@ -335,7 +336,7 @@ mod tests {
     #[test]
     fn a_location_may_name_only_storage_hosts_and_allowed_ones() {
         let server = ServerDefinition {
-            allowed_hosts: vec!["Store.example:9000".to_owned()],
+            allowed_hosts: vec!["store.example:9000".to_owned()],
             ..Default::default()
         };
         let is_allowed = |host| Address::new(&server, &bucket(Aws, "b", Some(host)), None).is_ok();
@@ -366,7 +367,7 @@ mod tests {
     #[test]
     fn the_appid_completes_a_name_once() {
         let mut server = in_region("ap-beijing");
-        let short = |name| BucketRef {
+        let short = |name| S3Bucket {
             needs_appid: true,
             ..bucket(Cos, name, None)
         };

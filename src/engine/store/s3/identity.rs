@@ -17,14 +17,16 @@ pub(super) enum Identity {
 
 impl Identity {
     pub fn new(credentials: &Credentials) -> Result<Self> {
-        Ok(match credentials {
-            Credentials::Anonymous => Self::Anonymous,
-            Credentials::Instance => Self::Instance(instance_provider()?),
-            Credentials::Keys(keys) => Self::Keys(fit_for_headers(Arc::new(AwsCredential {
-                key_id: keys.access_key.reveal().to_owned(),
-                secret_key: keys.secret_access_key.reveal().to_owned(),
-                token: (keys.security_token.as_ref()).map(|token| token.reveal().to_owned()),
-            }))?),
+        Ok(match credentials.keys() {
+            Some((access_key, secret_key)) => {
+                Self::Keys(fit_for_headers(Arc::new(AwsCredential {
+                    key_id: access_key.to_owned(),
+                    secret_key: secret_key.to_owned(),
+                    token: credentials.get("security_token").map(str::to_owned),
+                }))?)
+            }
+            None if credentials.has("instance_credentials") => Self::Instance(instance_provider()?),
+            None => Self::Anonymous,
         })
     }
 

@@ -1,9 +1,8 @@
 //! S3-compatible stores.
+
 mod address;
 mod headers;
 mod identity;
-mod list;
-mod upload;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -16,13 +15,12 @@ use object_store::client::HttpRequest;
 
 use self::address::Address;
 use self::identity::Identity;
-use self::upload::Multipart;
-use super::web::{self, Dialect, Headers, Route, Service, Signature};
+use super::web::{self, Dialect, Headers, Multipart, Route, Service, Signature};
 use super::{
     Account, Attributes, Chunk, Depth, Entry, Found, Page, Predecessor, Publication, Sink, Store,
     Upload,
 };
-use crate::definition::{AllowedLocation, BucketRef, Provider, ServerDefinition};
+use crate::definition::{AllowedLocation, Provider, S3Bucket, ServerDefinition};
 use crate::{Error, Result, SqlState};
 
 /// A bucket at its address. Cheap to clone.
@@ -32,7 +30,7 @@ pub(super) struct S3(Arc<Inner>);
 #[derive(Debug)]
 struct Inner {
     route: Route,
-    reference: BucketRef,
+    reference: S3Bucket,
     address: Address,
     /// Where AWS has said that the bucket is. Set once, so that a store cannot send us in circles.
     moved_to: OnceLock<Address>,
@@ -63,12 +61,15 @@ impl Store for S3 {
         // Anyone may own the bucket of the same name at another provider.
         let chosen_provider =
             (self.0.address.provider).filter(|_| self.server().endpoint.is_none());
-        (place.bucket == self.name() || place.bucket == self.0.reference.name)
-            && (place.provider.zip(chosen_provider)).is_none_or(|(own, chosen)| own == chosen)
+        place.bucket.as_s3().is_some_and(|named| {
+            (named.name == self.name() || named.name == self.0.reference.name)
+                && chosen_provider
+                    .is_none_or(|chosen| !place.has_scheme || named.provider == chosen)
+        })
     }
 
     fn list(&self, prefix: &str, depth: Depth) -> BoxStream<'static, Result<Page>> {
-        list::pages(self, prefix, depth)
+        web::pages(self, prefix, depth)
     }
 
     async fn find(&self, key: &str) -> Result<Option<Found>> {
@@ -105,7 +106,7 @@ impl Store for S3 {
 }
 
 impl S3 {
-    pub(super) fn new(account: &Account, reference: &BucketRef) -> Result<Self> {
+    pub(super) fn new(account: &Account, reference: &S3Bucket) -> Result<Self> {
         let server = account.server();
         let address = Address::new(server, reference, None)?;
         Ok(Self(Arc::new(Inner {

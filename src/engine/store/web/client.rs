@@ -42,8 +42,12 @@ pub struct Line(Connection<(Client, String), reqwest::Client>);
 
 impl Client {
     /// Waits for a free descriptor, and connects only at the first request.
-    pub async fn line(&self, authority: &str) -> Result<Line> {
-        let mut connection = Connection::to((self.clone(), authority.to_owned())).await?;
+    pub async fn line(&self, authority: &str, is_lasting: bool) -> Result<Line> {
+        let key = (self.clone(), authority.to_owned());
+        let mut connection = match is_lasting {
+            true => Connection::lasting(key).await?,
+            false => Connection::to(key).await?,
+        };
         match connection.open {
             // The library may have yet to see that its last request has ended.
             Some(_) => tokio::task::yield_now().await,

@@ -10,12 +10,14 @@ use serde::Deserialize;
 
 use super::reply::header;
 use super::{Dialect, Signature};
+use crate::definition::MASK;
+use crate::store::changed;
 use crate::{Error, SqlState};
 
 const MAX_QUOTED_CHARS: usize = 300;
 /// What another attempt may cure, whatever the status: throttling comes with 400 too, as do bytes
 /// that were damaged on the way.
-const TRANSIENT_CODES: [&str; 22] = [
+const TRANSIENT_CODES: [&str; 23] = [
     "BadDigest",
     "BandwidthLimitExceeded",
     "ConditionalRequestConflict",
@@ -24,6 +26,7 @@ const TRANSIENT_CODES: [&str; 22] = [
     "InvalidDigest",
     "KMS.ThrottlingException",
     "LimitExceededException",
+    "Md5Mismatch",
     "OperationAborted",
     "PriorRequestNotComplete",
     "ProvisionedThroughputExceededException",
@@ -75,7 +78,17 @@ pub struct Refusal {
     message: String,
     /// Where the store says that the bucket is, if the request was signed for elsewhere.
     pub region: Option<String>,
+    pub location: Option<Redirect>,
     retry_after: Option<Duration>,
+}
+
+/// Where a redirect leads. It may hold a signature, and so never prints.
+pub struct Redirect(pub String);
+
+impl std::fmt::Debug for Redirect {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(MASK)
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -100,9 +113,13 @@ impl Refusal {
             .filter(|region| {
                 *region != signature.region && matches!(status.as_u16(), 301 | 307 | 400)
             });
+        // Azure names the error in a header too, which the reply to a `HEAD` has.
+        let code = header(headers, "x-ms-error-code").map_or(document.code, str::to_owned);
+        let location = header(headers, "location").filter(|_| status.is_redirection());
         Self {
             status,
-            code: quotable(document.code, &signature.secrets),
+            location: location.map(|url| Redirect(url.to_owned())),
+            code: quotable(code, &signature.secrets),
             message: quotable(document.message, &signature.secrets),
             region,
             retry_after: header(headers, "retry-after").and_then(delay),
@@ -119,9 +136,14 @@ impl Refusal {
     fn advice(&self, dialect: &Dialect) -> (SqlState, Option<&'static str>) {
         let wrong_keys = |hint| (SqlState::INVALID_AUTHORIZATION, Some(hint));
         match (self.code.as_str(), self.status.as_u16()) {
-            ("InvalidAccessKeyId" | "SignatureDoesNotMatch", _) | (_, 401) => {
-                wrong_keys(dialect.wrong_keys)
-            }
+            (
+                "InvalidAccessKeyId"
+                | "SignatureDoesNotMatch"
+                | "InvalidSecurity"
+                | "AuthenticationFailed",
+                _,
+            )
+            | (_, 401) => wrong_keys(dialect.wrong_keys),
             ("ExpiredToken" | "InvalidToken" | "TokenRefreshRequired", _) => {
                 wrong_keys("Renew the temporary keys and their security_token.")
             }
@@ -130,6 +152,13 @@ impl Refusal {
                 SqlState::UNDEFINED_FILE,
                 Some("Check the bucket's name, and the server's endpoint and region."),
             ),
+            ("ContainerNotFound", _) => (
+                SqlState::UNDEFINED_FILE,
+                Some("Check the container's name, and the server's account."),
+            ),
+            ("AuthorizationFailure", _) => {
+                (SqlState::INSUFFICIENT_PRIVILEGE, Some(dialect.wrong_keys))
+            }
             ("AuthorizationHeaderMalformed", _) => {
                 (SqlState::IO_ERROR, Some("Check the option region."))
             }
@@ -159,7 +188,7 @@ fn delay(text: &str) -> Option<Duration> {
 fn quotable(mut text: String, secrets: &[String]) -> String {
     // A test key of a letter or two would blank out half of every word.
     for secret in secrets.iter().filter(|secret| secret.len() > 2) {
-        text = text.replace(secret, "********");
+        text = text.replace(secret, MASK);
     }
     let visible = text
         .trim()
@@ -261,7 +290,7 @@ impl Failure {
     /// Whether the store says that the key, as opposed to the bucket, does not exist.
     pub fn is_missing_key(&self) -> bool {
         matches!(self, Self::Refused(refusal)
-            if refusal.status == StatusCode::NOT_FOUND && refusal.code != "NoSuchBucket")
+            if refusal.status == StatusCode::NOT_FOUND && !matches!(&*refusal.code, "NoSuchBucket" | "ContainerNotFound"))
     }
 
     /// `action` completes "could not …".
@@ -310,12 +339,7 @@ impl Failure {
                 .with_hint("The server's option stall_timeout sets how long a request may make no progress."),
             Self::Garbled(what) => error(SqlState::IO_ERROR, what)
                 .with_hint(format!("Check that \"{host}\" is the store's {} endpoint.", dialect.name)),
-            Self::Changed => Error::new(
-                SqlState::SERIALIZATION_FAILURE,
-                format!("object \"{url}\" changed while it was being read"),
-            )
-            .with_detail("It was replaced or deleted after it was listed.")
-            .with_hint("Run the statement again."),
+            Self::Changed => changed(url),
         }
     }
 }

@@ -8,7 +8,7 @@ use super::read::{content_length, etag, is_unzipped, last_modified};
 
 use super::request::Request;
 use crate::Result;
-use crate::store::{Attributes, Entry, Found};
+use crate::store::{Attributes, Entry, Found, Kind};
 
 pub async fn find(store: &impl Service, key: &str) -> Result<Option<Found>> {
     Ok(find_marked(store, key).await?.map(|(found, _)| found))
@@ -41,13 +41,14 @@ pub async fn find_marked<S: Service>(
             size,
             etag: etag(&headers).unwrap_or_default().to_owned(),
             last_modified: last_modified(&headers).unwrap_or_default(),
+            kind: Kind::Plain,
         },
         attributes: Attributes(attributes),
     };
     Ok(Some((found, marks.pop().map(|(_, mark)| mark))))
 }
 
-async fn stored_headers(request: &mut Request<impl Service>) -> Result<HeaderMap, Failure> {
+pub async fn stored_headers(request: &mut Request<impl Service>) -> Result<HeaderMap, Failure> {
     loop {
         let failure = match request.fetch_once().await {
             Ok((headers, _)) => {

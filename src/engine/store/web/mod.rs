@@ -9,6 +9,8 @@ mod condition;
 mod delete;
 mod failure;
 mod head;
+mod list;
+mod multipart;
 mod publish;
 mod read;
 mod reply;
@@ -17,19 +19,24 @@ mod tls;
 mod tokens;
 
 use async_trait::async_trait;
+use http::Method;
 use object_store::client::HttpRequest;
 
+pub use self::condition::Condition;
 use self::condition::Quirks;
 pub use self::delete::remove;
 pub use self::failure::{Doubt, Failure};
-pub use self::head::find;
+pub use self::head::{find, stored_headers};
+pub use self::list::pages;
+pub use self::multipart::Multipart;
 pub use self::publish::{Attempts, Headers, creation, put};
-pub use self::read::{bare_etag, read};
-pub use self::reply::header;
+pub use self::read::{bare_etag, content_length, content_range, etag, last_modified, read};
+pub use self::reply::{Reply, header};
 pub use self::request::{Request, escape_key};
 pub use self::tokens::{SharedClients, instance_token, no_instance_identity};
 use super::{Account, Store};
 use crate::Result;
+use crate::definition::ServerDefinition;
 
 /// A store's side of the requests. Cheap to clone.
 #[async_trait]
@@ -46,6 +53,21 @@ pub trait Service: Store + Clone + 'static {
 
     /// The request has every header but `Accept-Encoding`, which some front ends rewrite.
     async fn sign(&self, request: &mut HttpRequest) -> Result<Signature>;
+
+    /// The header that sets a condition on a request for this key, if the store has one.
+    async fn express(
+        &self,
+        condition: &Condition,
+        _: &Method,
+        _key: &str,
+    ) -> Result<Option<(&'static str, String)>> {
+        Ok(Some((condition.name(), condition.value())))
+    }
+
+    /// The store that a redirect leads to, if it is to be followed.
+    fn follow(&self, _location: &str) -> Result<Option<Self>> {
+        Ok(None)
+    }
 
     /// Takes up the region that a refusal has named. False if requests will not go there.
     fn move_to(&self, _region: &str) -> bool {
@@ -74,6 +96,43 @@ pub struct Signature {
     /// Stores echo parts of a request in their messages.
     pub secrets: Vec<String>,
     pub region: String,
+}
+
+/// Where the requests of a provider's store go: to the server's endpoint, or else to the provider.
+#[derive(Debug)]
+pub struct Origin {
+    pub https: bool,
+    /// `host[:port]`.
+    pub host: String,
+    /// The host and the path that comes before a bucket's name.
+    pub place: String,
+}
+
+impl Origin {
+    pub fn new(server: &ServerDefinition, providers_host: &str) -> Self {
+        let endpoint = server.endpoint.as_ref();
+        let host = endpoint.map_or(providers_host, |endpoint| &endpoint.authority);
+        Self {
+            https: (endpoint
+                .and_then(|endpoint| endpoint.https)
+                .or(server.encrypt))
+            .unwrap_or(true),
+            host: host.to_owned(),
+            place: format!("{host}{}", endpoint.map_or("", |endpoint| &endpoint.path)),
+        }
+    }
+
+    /// For [`Service::locate`].
+    pub fn locate(&self, store: &impl Service, key: Option<&str>) -> Result<String> {
+        let scheme = if self.https { "https" } else { "http" };
+        let path = key.map(|key| escape_key(store, key)).transpose()?;
+        Ok(format!(
+            "{scheme}://{}/{}{}",
+            self.place,
+            store.name(),
+            path.unwrap_or_default()
+        ))
+    }
 }
 
 /// One statement's way to one host.

@@ -132,7 +132,7 @@ impl<S: Service> Publication for Attempts<S> {
         let outcome = self.keep_trying(|| stop.failed()).await;
         self.is_published = matches!(outcome, Outcome::Published);
         let sent = std::mem::take(&mut self.request.body);
-        if self.is_published && self.upload.is_none() {
+        if self.is_published && sent.len() as u64 == self.size {
             self.request.bucket.route().account.count_bytes(sent.len());
         }
         outcome
@@ -237,6 +237,8 @@ impl<S: Service> Attempts<S> {
         failure.has_status(StatusCode::PRECONDITION_FAILED)
             || failure.has_status(StatusCode::NOT_MODIFIED)
             || (self.replaces() && failure.code() == "NoSuchKey")
+            // On Azure, whoever publishes a key discards the blocks that others have staged for it.
+            || matches!(failure.code(), "BlobAlreadyExists" | "InvalidBlockList")
     }
 
     /// Finds out what the attempts have done, now that there will be no other.

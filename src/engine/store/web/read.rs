@@ -178,7 +178,7 @@ fn means_changed(failure: &Failure) -> bool {
 }
 
 /// `bytes FIRST-LAST/SIZE`, where the size may be `*`.
-fn content_range(headers: &HeaderMap) -> Option<(Range<u64>, Option<u64>)> {
+pub fn content_range(headers: &HeaderMap) -> Option<(Range<u64>, Option<u64>)> {
     let (range, size) = header(headers, "content-range")?
         .strip_prefix("bytes ")?
         .split_once('/')?;

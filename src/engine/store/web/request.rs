@@ -46,6 +46,8 @@ pub struct Request<S> {
     pub headers: Headers,
     pub body: Bytes,
     pub accept_encoding: &'static str,
+    /// The reply is read at the backend's pace.
+    pub is_lasting: bool,
     condition: Option<Condition>,
     attempts: u32,
     backoff: Backoff,
@@ -63,6 +65,7 @@ impl<S: Service> Request<S> {
             headers: Vec::new(),
             body: Bytes::new(),
             accept_encoding: "identity",
+            is_lasting: false,
             condition: None,
             attempts: 0,
             backoff: Backoff::default(),
@@ -116,7 +119,12 @@ impl<S: Service> Request<S> {
         let account = &self.bucket.route().account;
         let stall_timeout = account.server().stall_timeout;
         let (mut request, signature) = self.build().await?;
-        let line = self.bucket.route().client.line(self.bucket.host()).await?;
+        let line = self
+            .bucket
+            .route()
+            .client
+            .line(self.bucket.host(), self.is_lasting)
+            .await?;
         let progress = Arc::new(Mutex::new(Instant::now()));
         if matches!(self.method, Method::PUT | Method::POST) {
             *request.body_mut() = Some(in_steps(self.body.clone(), progress.clone()));
@@ -156,6 +164,13 @@ impl<S: Service> Request<S> {
     /// Returns when the request should be sent again, or else gives the failure back.
     pub async fn recover(&mut self, failure: Failure) -> Result<(), Failure> {
         let is_mended = match &failure {
+            Failure::Refused(Refusal {
+                location: Some(location),
+                ..
+            }) if let Some(elsewhere) = self.bucket.follow(&location.0)? => {
+                (self.bucket, self.attempts) = (elsewhere, 0);
+                return Ok(());
+            }
             Failure::Refused(Refusal {
                 region: Some(region),
                 ..
@@ -224,8 +239,13 @@ impl<S: Service> Request<S> {
         for (name, value) in &self.headers {
             draft = draft.header(&**name, value);
         }
-        if let Some(condition) = &self.condition {
-            draft = draft.header(condition.name(), condition.value());
+        if let Some(condition) = &self.condition
+            && let Some((name, value)) = self
+                .bucket
+                .express(condition, &self.method, &self.key)
+                .await?
+        {
+            draft = draft.header(name, value);
         }
         if matches!(self.method, Method::PUT | Method::POST) {
             draft = draft.header(CONTENT_LENGTH, self.body.len());

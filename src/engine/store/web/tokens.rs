@@ -32,8 +32,8 @@ pub fn no_instance_identity(detail: &str) -> Error {
     Error::new(SqlState::INVALID_AUTHORIZATION, message)
         .with_detail(detail)
         .with_hint(
-            "The server needs keys in its environment, a web identity, a container role or an \
-             instance role.",
+            "The server needs keys in its environment, a web or workload identity, or an identity \
+             of its container or machine.",
         )
 }
 
@@ -61,7 +61,7 @@ impl HttpService for SharedClients {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let https = request.uri().scheme_str() == Some("https");
         let authority = request.uri().authority().map_or("", |it| it.as_str());
-        let line = async { client(https, None)?.line(authority).await };
+        let line = async { client(https, None)?.line(authority, false).await };
         let line = (line.await).map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))?;
         let (head, body) = line.client().call(request).await?.into_parts();
         Ok(HttpResponse::from_parts(head, body.bytes().await?.into()))

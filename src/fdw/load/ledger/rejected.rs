@@ -1,6 +1,6 @@
 //! The loads whose bad rows may be replayed.
 
-use bucket_engine::store::Entry;
+use bucket_engine::store::{Entry, Kind};
 
 use super::Ledger;
 use crate::fdw::load::score::Counts;
@@ -45,6 +45,7 @@ impl Ledger<'_> {
                     size: row.get::<i64>(4)? as u64,
                     etag: row.get(5)?,
                     last_modified: row.get::<Timestamp>(6)?.unix_micros(),
+                    kind: Kind::Plain,
                 },
                 version: row.get(7)?,
                 header: row.get(8),

@@ -43,7 +43,8 @@ const LAYERS: [(&str, &[&str]); 14] = [
 ];
 
 /// Folders whose parts are each registered in their `mod.rs`, with what those parts share.
-const REGISTRIES: [(&str, &[&str]); 2] = [
+const REGISTRIES: [(&str, &[&str]); 3] = [
+    ("store", &["tree", "web"]),
     ("files", &["common", "hive", "prefix"]),
     (
         "format",

@@ -4,12 +4,12 @@ use bytes::Bytes;
 
 use super::*;
 use crate::definition::{
-    BucketRef, Column, ColumnType, Credentials, Provider, ServerDefinition, TableDefinition,
+    BucketRef, Column, ColumnType, Credentials, ServerDefinition, TableDefinition,
 };
 use crate::format::ReadRequest;
 use crate::format::fixed::FIXED;
 use crate::store::source::Lease;
-use crate::store::{Account, Entry};
+use crate::store::{Account, Entry, Kind};
 use crate::value::charset::Utf8Only;
 use crate::value::input::Cell;
 
@@ -30,26 +30,20 @@ fn widths_count_utf16_units_even_if_the_mark_arrives_in_halves() {
         .collect();
     let account = Account::new(
         &ServerDefinition::default(),
-        &Credentials::Anonymous,
+        &Credentials::default(),
         None,
         None,
     );
-    let reference = BucketRef {
-        provider: Provider::Aws,
-        name: "unused".into(),
-        host: None,
-        region: None,
-        needs_appid: false,
-        https: None,
-    };
+
     let entry = Entry {
         key: "a".into(),
         size: content.len() as u64,
         etag: String::new(),
         last_modified: 0,
+        kind: Kind::Plain,
     };
     let (object, lease) = (
-        Arc::new(account.bucket(&reference).unwrap().object(entry)),
+        Arc::new(account.bucket(&BucketRef::File).unwrap().object(entry)),
         Lease::default(),
     );
     let first_value = |step: usize| {

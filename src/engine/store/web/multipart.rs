@@ -1,4 +1,4 @@
-//! Staging an object in parts, which no reader sees.
+//! Staging an object in parts, which no reader sees, as S3 and Google's store do it.
 
 use std::sync::Arc;
 
@@ -8,8 +8,8 @@ use md5::{Digest, Md5};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
+use super::{Attempts, Doubt, Failure, Request, Service, creation, header};
 use crate::Result;
-use crate::store::web::{Attempts, Doubt, Failure, Request, Service, creation, header};
 use crate::store::{Attributes, Chunk, Predecessor, Publication, Upload};
 
 /// An open multipart upload.

@@ -1,4 +1,4 @@
-//! S3's listings.
+//! S3's listings, which Google's store gives too.
 
 use chrono::DateTime;
 use futures_util::stream::{self, BoxStream, StreamExt};
@@ -6,9 +6,9 @@ use http::Method;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
+use super::{Failure, Request, Service, bare_etag};
 use crate::Result;
-use crate::store::web::{Failure, Request, Service, bare_etag};
-use crate::store::{Depth, Entry, KEYS_PER_PROBE, Page};
+use crate::store::{Depth, Entry, KEYS_PER_PROBE, Kind, Page};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -162,6 +162,7 @@ impl Contents {
             size: self.size,
             etag: bare_etag(&self.e_tag).to_owned(),
             last_modified: time.map_or(0, |time| time.timestamp_micros()),
+            kind: Kind::Plain,
         }
     }
 }
