@@ -25,6 +25,11 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
     if suite != "unit" {
         // Fetched now, so that a slow download does not count as a hung test.
         tools::python_with_pyarrow()?;
+        if (areas.as_ref()).is_none_or(|areas| areas.split(',').any(|area| area == "stores")) {
+            for install in [tools::azurite, tools::openssh, tools::rclone] {
+                install()?;
+            }
+        }
         match store {
             "minio" => drop(tools::minio()?),
             "seaweedfs" => drop(tools::seaweedfs()?),

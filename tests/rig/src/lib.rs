@@ -5,6 +5,7 @@
 pub mod examples;
 pub mod extension;
 pub mod folders;
+pub mod peers;
 pub mod postgres;
 pub mod process;
 mod sandbox;

@@ -48,6 +48,44 @@ pub fn seaweedfs() -> Result<PathBuf> {
     program("weed", &["seaweedfs"])
 }
 
+pub fn rclone() -> Result<PathBuf> {
+    program("rclone", &["rclone"])
+}
+
+/// The `bin` folder of OpenSSH. Debian's package would start a server of its own on every address.
+pub fn openssh() -> Result<PathBuf> {
+    Ok(conda_environment("openssh", &["openssh", "nss_wrapper"])?.join("bin"))
+}
+
+pub fn node() -> Result<PathBuf> {
+    match (on_path("node"), on_path("npm")) {
+        (Some(node), Some(_)) => Ok(node),
+        _ => Ok(conda_environment("node", &["nodejs=22"])?.join("bin/node")),
+    }
+}
+
+/// The script that starts Azurite's blob service under [`node`].
+pub fn azurite() -> Result<PathBuf> {
+    let node = node()?;
+    let prefix = cached("azurite", |folder| {
+        eprintln!("installing azurite into {}", folder.display());
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let path =
+            (node.parent().map(PathBuf::from).into_iter()).chain(std::env::split_paths(&path));
+        let mut npm = Command::new("npm");
+        npm.env("PATH", std::env::join_paths(path)?);
+        npm.args([
+            "install",
+            "--no-audit",
+            "--no-fund",
+            "--ignore-scripts",
+            "--prefix",
+        ]);
+        output(npm.arg(folder).arg("azurite@3.35.0")).map(drop)
+    })?;
+    Ok(prefix.join("node_modules/.bin/azurite-blob"))
+}
+
 pub fn duckdb() -> Result<PathBuf> {
     program(
         "duckdb",

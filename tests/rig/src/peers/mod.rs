@@ -1,0 +1,13 @@
+//! The servers of the stores that are not S3, all on loopback.
+
+mod azurite;
+mod google;
+mod relay;
+mod sftp;
+mod web;
+
+pub use azurite::Azurite;
+pub use google::Google;
+pub use relay::Relay;
+pub use sftp::{KeyPair, SftpServer};
+pub use web::{Ask, Reply, Web};
