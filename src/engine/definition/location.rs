@@ -24,6 +24,10 @@ pub struct Location {
 }
 
 impl Location {
+    pub fn is_folder(&self) -> bool {
+        self.prefix.is_empty() || self.prefix.ends_with('/')
+    }
+
     /// Its bucket, container or host, as it is written.
     pub fn root_name(&self) -> &str {
         let root = self.url_root.split_once("://").map_or("", |(_, root)| root);

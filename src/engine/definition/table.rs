@@ -31,6 +31,7 @@ pub struct TableDefinition {
 /// Which of the keys that the locations match are read.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selection {
+pub set: SetKind,
     pub exact: bool,
     pub include_hidden: bool,
     pub allow_empty: bool,
@@ -40,6 +41,19 @@ pub struct Selection {
     pub path_filter: Vec<NameFilter>,
     pub file_filter: Vec<NameFilter>,
     pub shard: Option<Shard>,
+}
+
+/// How the locations lead to objects.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum SetKind {
+    #[default]
+    Prefixes,
+    /// By the manifests in their folders.
+    Manifests,
+    /// Each is itself a manifest.
+    ManifestFile,
+    /// As `Prefixes`, within folders that hold an object of this name.
+    Marked(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

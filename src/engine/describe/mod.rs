@@ -19,6 +19,7 @@ pub use folders::{Folder, folders};
 use crate::definition::{
     Clock, Codec, DateOrder, FileEncoding, Format, TableDefinition, TextOptions,
 };
+use crate::files::path_below;
 use crate::format::content::format_by_magic;
 use crate::format::draft::check_width;
 pub use crate::format::draft::names::table_name;
@@ -71,10 +72,7 @@ pub async fn describe(
     let sampler = Sampler::new(account, &table, chosen, charsets);
     let mut draft = (describe_objects(&sampler, &first, draft).await)
         .map_err(|error| error.with_context(format!("object \"{}\"", first.url)))?;
-    let paths = listed.iter().map(|object| {
-        let prefix = &table.locations[object.location].prefix;
-        &object.key[prefix.rfind('/').map_or(0, |slash| slash + 1)..]
-    });
+    let paths = (listed.iter()).map(|object| path_below(&table.locations[object.location].prefix, &object.key));
     partitions::add_columns(&Vec::from_iter(paths), &mut draft);
     check_width(draft.columns.len())?;
     if draft.is_strict(&table) {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::recognise;
-use crate::definition::{Container, Declares, Format, TableDefinition, as_folder};
+use crate::definition::{Container, Declares, Format, SetKind, TableDefinition, as_folder};
 use crate::files::{Files, Narrowing};
 use crate::format::content::Promise;
 use crate::format::draft::{Draft, nothing_to_describe};
@@ -60,17 +60,12 @@ impl Whole {
     const ALL: [Self; 2] = [Self::Key, Self::Folder];
 
     fn suits(self, table: &TableDefinition, draft: &Draft) -> bool {
-        let is_closed = |prefix: &str| prefix.is_empty() || prefix.ends_with('/');
-        let closed = table
-            .locations
-            .iter()
-            .filter(|it| is_closed(&it.prefix))
-            .count();
+        let closed = table.locations.iter().filter(|it| it.is_folder()).count();
         let has_globs = table.locations.iter().any(|it| it.glob.is_some());
         // At a vendor's location, names that start so may yet come.
         let is_vendors = table.locations.iter().any(|it| it.is_vendors);
         match self {
-            _ if has_globs || table.selection.exact => false,
+            _ if has_globs || table.selection.exact || table.selection.set == SetKind::ManifestFile => false,
             Self::Key => closed == 0 && !draft.is_given("exact"),
             Self::Folder => closed < table.locations.len() && !is_vendors,
         }
@@ -80,7 +75,7 @@ impl Whole {
         match self {
             Self::Key => table.selection.exact = true,
             Self::Folder => (table.locations.iter_mut())
-                .filter(|it| !it.prefix.is_empty() && !it.prefix.ends_with('/'))
+                .filter(|it| !it.is_folder())
                 .for_each(|it| it.prefix.push('/')),
         }
     }

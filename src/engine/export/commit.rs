@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use serde_json::json;
+
 
 use super::destination::Destination;
 use super::discard::discard;
-use super::modes;
+use super::{manifest, modes};
 use super::names::Names;
 use super::outbox::Outbox;
 use super::overwrite::{self, Overwrite};
-use super::staged::{Content, Staged};
-use crate::store::{self, Chunk, Predecessor, Task};
-use crate::{Error, Notice, Result, SqlState, pool};
+use super::staged::Staged;
+use crate::store::{self, Task};
+use crate::{Error, Notice, Result, SqlState};
 
 pub(super) const REQUESTS_AT_ONCE: usize = 16;
 
@@ -61,8 +61,9 @@ pub fn publish(outboxes: Vec<Arc<Outbox>>) -> Task<Result<Published>> {
             .publish(commit.objects(|object| !object.replaces()))
             .await?;
         commit.check_alone(&overwrites).await?;
-        commit.publish(commit.objects(Staged::replaces)).await?;
-        commit.publish(commit.manifests().await?).await?;
+        let manifests = commit.manifests(&overwrites).await?;
+commit.publish(commit.objects(Staged::replaces)).await?;
+commit.publish(manifests).await?;
         Ok(Published {
             notices: commit.notices,
             overwrites,
@@ -180,11 +181,11 @@ impl Commit {
         Ok(())
     }
 
-    async fn manifests(&self) -> Result<Objects> {
+    async fn manifests(&self, overwrites: &[Overwrite]) -> Result<Objects> {
         let mut manifests = Objects::new();
         for outbox in &self.outboxes {
             if outbox.destination.options.manifest {
-                manifests.push((manifest(outbox).await?, outbox.clone()));
+                manifests.push((manifest::stage(outbox, overwrites).await?, outbox.clone()));
             }
         }
         Ok(manifests)
@@ -215,28 +216,4 @@ async fn publish_all(objects: Objects) -> Result<Objects> {
     }
 }
 
-async fn manifest(outbox: &Arc<Outbox>) -> Result<Arc<Staged>> {
-    let destination = &outbox.destination;
-    let mut objects = outbox.objects();
-    objects.sort_by_cached_key(|object| object.key());
-    let entry = |object: &Arc<Staged>| {
-        let state = object.state();
-        json!({"url": destination.url(&state.key), "size": state.size, "rows": state.rows})
-    };
-    let text = format!(
-        "{:#}\n",
-        json!({"entries": objects.iter().map(entry).collect::<Vec<_>>()})
-    );
-    let chunk = pool::run(move || Ok(Chunk::new(text.into()))).await?;
-    let manifest = Staged::new(
-        destination,
-        "",
-        destination.manifest_key(),
-        Predecessor::Impossible,
-    );
-    manifest.state().content = Content::Held {
-        chunk,
-        _share: None,
-    };
-    Ok(outbox.add(manifest))
-}
+

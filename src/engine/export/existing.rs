@@ -9,7 +9,10 @@ use super::open_object::OpenObject;
 use super::outbox::Outbox;
 use super::stream::Shared;
 use crate::definition::Codec;
+use crate::format::read::{self, Yield};
 use crate::format::write::Edges;
+use crate::store::read_ahead::ReadAhead;
+use crate::store::source::{Lease, Source};
 use crate::store::{Entry, Object};
 use crate::{Error, Result, codec, pool, threads};
 
@@ -47,6 +50,32 @@ pub async fn resume(shared: &Shared, older: &Entry, object: &mut OpenObject) -> 
         Ok(writer)
     };
     object.begin(begin).await.map(|()| true)
+}
+
+/// As a scan would, which is what a manifest's count is held against.
+pub async fn count_rows(shared: &Shared, older: &Entry) -> Result<u64> {
+    let older = Arc::new(shared.outbox.destination.bucket.object(older.clone()));
+    let (plan, lease) = (Arc::new(shared.plan.read_plan()?), Lease::default());
+    let ahead = Arc::new(ReadAhead::new(RANGE_BYTES as usize));
+    let source = Source::new(older.clone(), read::access(&plan), &ahead, &lease);
+    let count = move || {
+        let (mut splitter, mut rows) = (read::open(&plan, source)?, 0);
+        while let Some(next) = splitter.advance()? {
+            if let Yield::Part(mut part) = next {
+                while let Some(batch) = part.next_batch()? {
+                    rows += batch.rows.len() as u64;
+                }
+            }
+        }
+        Ok(rows)
+    };
+    pool::run(count).await.map_err(|error| match error.sqlstate.0.starts_with(b"22") {
+        // It may show the object's text, and whoever may add to that need not be one who may read it.
+        true => Error::bad_file("cannot append to an object whose rows cannot be counted for the manifest")
+            .with_hint("A read-only table with the same options shows what is wrong with it.")
+            .with_context(format!("appending to object \"{}\"", older.url)),
+        false => error,
+    })
 }
 
 fn range_from(object: &Object, start: u64) -> impl Future<Output = Result<Bytes>> + use<> {

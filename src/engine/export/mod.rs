@@ -10,6 +10,7 @@ pub mod commit;
 mod destination;
 pub mod discard;
 mod existing;
+mod manifest;
 mod modes;
 mod names;
 mod open_object;

@@ -206,10 +206,12 @@ impl Joiner {
         if let Some(older) = existing {
             staged.state().attributes = older.attributes.clone();
         }
-        let mut object = OpenObject::new(outbox, staged);
-        if let Some(older) = existing
-            && existing::resume(&self.shared, &older.entry, &mut object).await?
-        {
+        if let Some(older) = existing.filter(|_| destination.options.manifest) {
+    let rows = existing::count_rows(&self.shared, &older.entry).await?;
+    staged.state().older_rows = rows;
+}
+let mut object = OpenObject::new(outbox, staged);
+if let Some(older) = existing && existing::resume(&self.shared, &older.entry, &mut object).await? {
             return Ok(object);
         }
         let writer = writer.clone();

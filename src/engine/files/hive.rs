@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use percent_encoding::{percent_decode_str, percent_encode_byte};
 
+use super::folder_of;
 use crate::definition::{Binding, ColumnSource, Matcher, TableDefinition};
 use crate::{Error, Result, SqlState};
 
@@ -18,12 +19,10 @@ pub struct Folders<'a> {
 
 impl<'a> Folders<'a> {
     pub fn new(key: &'a str, location_prefix: &str) -> Self {
-        let folders_end = |path: &str| path.rfind('/').map_or(0, |slash| slash + 1);
-        let folders = &key[..folders_end(key)];
-        let (above, below) = folders
-            .split_at_checked(folders_end(location_prefix))
-            .unwrap_or((folders, ""));
-        Self { above, below }
+        let folders = folder_of(key);
+let below = (folders.strip_prefix(folder_of(location_prefix))).unwrap_or_default();
+let above = &folders[..folders.len() - below.len()];
+Self { above, below }
     }
 
     /// Each `name=value` folder with its value still escaped: those below the location, and then

@@ -1,7 +1,10 @@
 //! Which objects a table reads. Scans, `ANALYZE`, `load()`, `list()` and `describe()` all ask here.
 
+mod common;
 mod given;
 pub mod hive;
+pub(crate) mod manifest;
+mod marker;
 mod prefix;
 #[cfg(test)]
 mod tests;
@@ -11,16 +14,18 @@ use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
 use async_trait::async_trait;
+pub use common::path_below;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 pub use prefix::is_hidden;
 
-use crate::definition::TableDefinition;
+use self::common::{Pace, Tally, folder_of, folders_of};
+use crate::definition::{SetKind, TableDefinition};
 use crate::store::{Account, Object};
 use crate::{Notice, Result};
 
-/// Yields each of its objects once, in no promised order, and in memory that does not grow with
-/// their number. It is polled on the backend's thread, so it must give way during long work.
+/// Yields each of its objects once, in no promised order. It is polled on the backend's thread, so
+/// it must give way during long work.
 #[async_trait(?Send)]
 pub trait FileSet {
     async fn next(&mut self) -> Result<Option<Object>>;
@@ -65,9 +70,11 @@ impl Files {
     /// The table's. Checks its locations against the server's rules; the first poll sends the first
     /// request. Finding no object at all is an error, unless `allow_empty`.
     pub fn of(account: &Account, table: &TableDefinition, narrowing: Narrowing) -> Result<Self> {
-        Ok(Self::new(Box::new(prefix::Prefixes::new(
-            account, table, narrowing,
-        )?)))
+        Ok(Self::new(match &table.selection.set {
+    SetKind::Prefixes => Box::new(prefix::Prefixes::new(account, table, narrowing)?),
+    SetKind::Manifests | SetKind::ManifestFile => Box::new(manifest::Manifested::new(account, table)?),
+    SetKind::Marked(name) => Box::new(marker::Marked::new(account, table, narrowing, name)?),
+}))
     }
 
     /// Objects that the caller has chosen.

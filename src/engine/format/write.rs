@@ -10,7 +10,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::{Descriptor, Export};
+use super::{Descriptor, Export, ReadPlan, ReadRequest};
 use crate::definition::{Codec, Column, Container, TableDefinition};
 use crate::value::charset::Charsets;
 use crate::value::output::Rows;
@@ -53,7 +53,16 @@ impl WritePlan {
             .filter(|(_, column)| column.is_in_file())
     }
 
-    pub fn empty_rows(&self) -> Rows {
+    /// A scan's of the same table that converts nothing, so that there is one way to split a record.
+pub fn read_plan(&self) -> Result<ReadPlan> {
+    let (table, charsets) = (self.table.clone(), self.charsets.clone());
+    ReadPlan::new(ReadRequest {
+        needed: vec![false; table.columns.len()],
+        ..ReadRequest::of_all(table, charsets, self.max_record_bytes)
+    })
+}
+
+pub fn empty_rows(&self) -> Rows {
         Rows::new(self.table.columns.iter().map(|column| &column.ty))
     }
 }

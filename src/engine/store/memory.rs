@@ -29,14 +29,20 @@ impl Memory {
     pub fn new<K: Into<String>, V: Into<Bytes>>(
         objects: impl IntoIterator<Item = (K, V)>,
     ) -> Arc<Self> {
-        let mut stores = STORES.lock();
-        let store = Arc::new(Self {
-            name: format!("memory-{}", stores.len()),
-            objects: objects
+    Self::knowing_its_url(|_| Vec::from_iter(objects))
+}
+
+/// For objects that name others.
+pub fn knowing_its_url<K: Into<String>, V: Into<Bytes>>(objects: impl FnOnce(&str) -> Vec<(K, V)>) -> Arc<Self> {
+    let mut stores = STORES.lock();
+    let name = format!("memory-{}", stores.len());
+    let store = Arc::new(Self {
+        objects: objects(&format!("s3://{name}/"))
                 .into_iter()
                 .map(|(key, content)| (key.into(), content.into()))
                 .collect(),
-            log: Mutex::default(),
+            name,
+log: Mutex::default(),
         });
         stores.push(store.clone());
         store

@@ -61,6 +61,8 @@ pub struct Object {
     pub url: String,
     /// The index of the first of the table's locations that selects it.
     pub location: usize,
+/// How many rows it must have, if its file set says.
+pub rows: Option<u64>,
 }
 
 impl Deref for Object {
@@ -83,29 +85,32 @@ impl Packer {
             bucket,
             entry,
             url,
-            location,
-        } = object;
+            location, rows } = object;
         let number = (self.buckets.iter().position(|known| known == bucket)).unwrap_or_else(|| {
             self.buckets.push(bucket.clone());
             self.buckets.len() - 1
         });
-        serde_json::to_vec(&(number, entry, url, location)).expect("an object is plain data")
+        serde_json::to_vec(&(number, entry, url, location, rows)).expect("an object is plain data")
     }
 
     /// For bytes that [`Self::pack`] has given.
     pub fn unpack(&self, packed: &[u8]) -> Object {
-        let (number, entry, url, location): (usize, _, _, _) =
+        let (number, entry, url, location, rows): (usize, _, _, _, _) =
             serde_json::from_slice(packed).expect("a packed object is whole");
         Object {
             bucket: self.buckets[number].clone(),
             entry,
-            url,
-            location,
-        }
-    }
-}
+            url, location, rows } } }
 
 impl Object {
+/// `found` counts bad rows too.
+pub fn check_rows(&self, found: u64) -> Result<()> {
+    match self.rows.filter(|&listed| listed != found) {
+        Some(listed) => Err(Error::bad_file(format!("object \"{}\" has {found} rows, but its manifest says {listed}", self.url))
+            .with_hint("It was changed since, or this table's options, such as header, are not those it was written with.")),
+        None => Ok(()),
+    }
+}
     /// Exactly these bytes of this version, in one buffer. The transfer runs to its end whether or
     /// not the task is polled, so a consumer that pauses never looks like a stall.
     pub fn get_range(&self, range: Range<u64>) -> Task<Result<Bytes>> {

@@ -50,12 +50,6 @@ pub fn parse(given: &Given, table: &TableDefinition, clock: &dyn Clock) -> Resul
                 .with_hint("Name a folder in the location."),
         );
     }
-    let manifest = given.is_set("manifest");
-    if manifest && !is_folder(location) {
-        return Err(invalid(
-            "option \"manifest\" needs a location that ends in \"/\"",
-        ));
-    }
     check_inner_codec(given, table)?;
     Ok(WriteOptions {
         mode,
@@ -65,13 +59,7 @@ pub fn parse(given: &Given, table: &TableDefinition, clock: &dyn Clock) -> Resul
             .map_or(DEFAULT_FILE_SIZE, |size| size as u64),
         compression_level: compression_level(given, table)?,
         empty_as_null: given.is_set("empty_as_null"),
-        manifest,
-    })
-}
-
-fn is_folder(location: &Location) -> bool {
-    location.prefix.is_empty() || location.prefix.ends_with('/')
-}
+        manifest: given.is_set("manifest"), }) }
 
 fn file_name(written: &str, location: &Location, clock: &dyn Clock) -> Result<String> {
     let name = expand(written, clock)?;
@@ -88,7 +76,7 @@ fn file_name(written: &str, location: &Location, clock: &dyn Clock) -> Result<St
     // After `dir/abc`, the first segment only continues a name.
     let mut new_segments = name
         .split_inclusive('/')
-        .skip(usize::from(!is_folder(location)));
+        .skip(usize::from(!location.is_folder()));
     if new_segments.any(is_hidden_name) {
         return Err(invalid_value(
             "file_name",

@@ -7,6 +7,7 @@ mod location;
 mod location_list;
 mod names;
 mod places;
+mod selection;
 mod server;
 mod table;
 mod text;

@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::columns::{self, TableWide};
-use super::{export, greenplum, server, split_locations, split_names, text};
+use super::{export, greenplum, selection, server, split_locations, split_names, text};
 use crate::definition::options::{
     Given, Scope, check_size, find, invalid, invalid_value, is_location, looks_secret, parse_bool,
     table_option,
 };
 use crate::definition::{
-    Clock, Codec, Column, FixedClock, Formats, InlineKeys, Location, LogErrors, MASK, NameFilter,
-    Protocol, RejectLimit, RejectOptions, Selection, Shard, TableDefinition,
+    Clock, Codec, Column, FixedClock, Formats, InlineKeys, Location, LogErrors, MASK, Protocol, RejectLimit, RejectOptions, TableDefinition,
 };
 use crate::{Error, Notice, Result, SqlState};
 
@@ -143,11 +142,12 @@ fn parse_options(
 
     let mut table = TableDefinition::new(format, Vec::new());
     table.format_given = given.is_set("format");
-    table.selection = selection(&given)?;
+    table.selection = selection::parse(&given, writes)?;
     table.locations = Location::parse_list(&list, table.selection.exact, clock)?;
     table.region = server::region(&given)?;
     table.encrypt = given.bool("encrypt");
     check_locations(&table, &given)?;
+(table.locations.iter()).try_for_each(|location| selection::check_location(&given, location))?;
     table.codec = codec(&given);
     table.codec_given = given.word("compression").is_some();
     if let Some(megabytes) = given.integer("chunksize") {
@@ -230,56 +230,6 @@ fn codec(given: &Given) -> Option<Codec> {
         "hadoop-snappy" => Codec::HadoopSnappy,
         _ => return None,
     })
-}
-
-fn selection(given: &Given) -> Result<Selection> {
-    Ok(Selection {
-        exact: given.is_set("exact"),
-        include_hidden: given.is_set("include_hidden"),
-        allow_empty: given.is_set("allow_empty"),
-        ignore_table_log: given.is_set("ignore_table_log"),
-        is_inventory: false,
-        path_filter: filters(given, "path_filter")?,
-        file_filter: filters(given, "file_filter")?,
-        shard: given.text("shard").map(shard).transpose()?,
-    })
-}
-
-fn filters(given: &Given, name: &str) -> Result<Vec<NameFilter>> {
-    let Some(list) = given.text(name) else {
-        return Ok(Vec::new());
-    };
-    let filter = |item: &str| {
-        let excluded = item.strip_prefix('^');
-        match excluded.unwrap_or(item) {
-            "" => Err(invalid_value(
-                name,
-                list,
-                "The list holds an empty pattern.",
-            )),
-            pattern if name == "file_filter" && pattern.contains('/') => {
-                Err(invalid_value(name, list, "A file's name holds no slash.")
-                    .with_hint("Choose folders with the option path_filter."))
-            }
-            pattern => Ok(NameFilter {
-                pattern: pattern.to_owned(),
-                excludes: excluded.is_some(),
-            }),
-        }
-    };
-    list.split(',').map(str::trim).map(filter).collect()
-}
-
-fn shard(text: &str) -> Result<Shard> {
-    let parsed = text.split_once('/').and_then(|(index, count)| {
-        Some(Shard {
-            index: index.trim().parse().ok()?,
-            count: count.trim().parse().ok()?,
-        })
-    });
-    parsed
-        .filter(|shard| (1..=shard.count).contains(&shard.index))
-        .ok_or_else(|| invalid_value("shard", text, "The value must be i/n, with i from 1 to n."))
 }
 
 fn log_errors(given: &Given) -> Result<LogErrors> {

@@ -11,11 +11,11 @@ use std::task::{Context, Poll};
 use super::findings::{Lookalikes, Sought, check_matched, unmatched_warnings};
 use super::one_bucket::{BucketListing, Shared};
 use crate::definition::{Container, TableDefinition};
+use crate::files::common::PASSES_PER_TURN;
 use crate::store::{Account, Bucket, Object};
 use crate::{Notice, Result};
 
-/// How many passes over keys, as patterns take them, are made before the caller may serve interrupts.
-pub const PASSES_PER_TURN: usize = 20_000;
+
 
 pub struct Listing {
     shared: Shared,

@@ -13,7 +13,7 @@ use std::future::poll_fn;
 use std::rc::Rc;
 
 use async_trait::async_trait;
-pub use selection::is_hidden;
+pub use selection::{Selector, is_hidden, is_in_shard};
 
 use self::listing::Listing;
 use super::{FileSet, FolderJudge, Narrowing};

@@ -4,11 +4,12 @@ use std::collections::{HashSet, VecDeque};
 use std::task::{Context, Poll, ready};
 
 use super::findings::{Lookalikes, Reach, Sought};
-use super::listing::{PASSES_PER_TURN, give_way};
+use super::listing::give_way;
 use super::selection::{Verdict, is_in_shard};
 use super::table_logs::TableLogs;
 use crate::Result;
 use crate::definition::Selection;
+use crate::files::common::PASSES_PER_TURN;
 use crate::store::{Bucket, Entry, Kind, Object, Pages};
 
 /// How many prefixes have their first page on the way.

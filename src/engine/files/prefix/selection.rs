@@ -4,6 +4,7 @@ use ring::digest::{SHA256, digest};
 
 use super::glob::Glob;
 use crate::definition::{Location, NameFilter, Selection, Shard, is_hidden_name};
+use crate::files::{folder_of, path_below};
 use crate::store::{Entry, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +16,7 @@ pub(super) enum Verdict {
 }
 
 /// The rules of one location.
-pub(super) struct Selector {
+pub struct Selector {
     prefix: String,
     glob: Option<Glob>,
     /// How many slashes a matching key has, if the glob fixes that.
@@ -63,7 +64,7 @@ impl Selector {
         self.passes
     }
 
-    pub fn judge(&self, entry: &Entry) -> Verdict {
+    pub(super) fn judge(&self, entry: &Entry) -> Verdict {
         let key = entry.key.as_str();
         match entry.kind {
             Kind::Barred(_) if key.ends_with('/') && self.may_select_below(key) => {
@@ -80,7 +81,13 @@ impl Selector {
         }
     }
 
-    fn may_select_below(&self, folder: &str) -> bool {
+    /// Whether the filters let a key pass.
+pub fn admits(&self, key: &str) -> bool {
+    let (candidates, name) = self.split(key);
+    self.folders.admits(candidates) && self.names.admits([name].into_iter())
+}
+
+fn may_select_below(&self, folder: &str) -> bool {
         !self.exact
             && folder.starts_with(&self.prefix)
             && self
@@ -100,7 +107,7 @@ impl Selector {
         &self,
         key: &'a str,
     ) -> (impl Iterator<Item = &'a str> + Clone + use<'a>, &'a str) {
-        let below = &key[folder_length(&self.prefix)..];
+        let below = path_below(&self.prefix, key);
         let (folders, name) = below.rsplit_once('/').unwrap_or(("", below));
         // A pattern may name one folder at any depth, or a path that starts below the location.
         let paths = folders
@@ -109,7 +116,7 @@ impl Selector {
         (folders.split('/').chain(paths).chain([folders]), name)
     }
 
-    pub fn judge_key(&self, key: &str) -> Verdict {
+    pub(super) fn judge_key(&self, key: &str) -> Verdict {
         let matches = match self.exact {
             true => key == self.prefix,
             false => {
@@ -120,8 +127,8 @@ impl Selector {
         if !matches {
             return Verdict::Unrelated;
         }
-        let (is_hidden, (candidates, name)) = (self.is_hidden(key), self.split(key));
-        match self.folders.admits(candidates) && self.names.admits([name].into_iter()) {
+        let is_hidden = self.is_hidden(key);
+match self.admits(key) {
             true if is_hidden => Verdict::Hidden,
             true => Verdict::Selected,
             false if is_hidden => Verdict::Unrelated,
@@ -135,13 +142,9 @@ pub fn is_hidden(prefix: &str, key: &str) -> bool {
     key.starts_with(prefix) && hidden_names(prefix, key).next().is_some()
 }
 
-fn folder_length(prefix: &str) -> usize {
-    prefix.rfind('/').map_or(0, |slash| slash + 1)
-}
-
 /// A name that the prefix begins is not hidden: the user has typed its first character.
 fn hidden_names<'a>(prefix: &str, key: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
-    let start = folder_length(prefix);
+    let start = folder_of(prefix).len();
     let names = key[start..]
         .split_inclusive('/')
         .skip(usize::from(start < prefix.len()));
@@ -184,7 +187,7 @@ impl Filter {
 }
 
 /// Servers of different releases must agree on this, and the manual gives it in SQL.
-pub(super) fn is_in_shard(shard: Shard, bucket: &str, key: &str) -> bool {
+pub fn is_in_shard(shard: Shard, bucket: &str, key: &str) -> bool {
     let hash = digest(&SHA256, format!("{bucket}/{key}").as_bytes());
     let first = hash
         .as_ref()

@@ -5,10 +5,10 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::{BuildHasher, RandomState};
-use std::iter;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use crate::files::folders_of;
 use crate::store::{Bucket, Entry, Task};
 use crate::{Error, Result, SqlState};
 
@@ -99,11 +99,6 @@ impl TableLogs {
         }
         Ok(())
     }
-}
-
-/// The bucket's root and each folder on the way to `key`, with its closing slash.
-fn folders_of(key: &str) -> impl Iterator<Item = &str> {
-    iter::once("").chain(key.match_indices('/').map(|(slash, _)| &key[..=slash]))
 }
 
 const ACID: &str = "a Hive ACID";

@@ -7,6 +7,7 @@ mod every_request;
 mod faults;
 mod formats;
 mod lost_replies;
+mod manifests;
 mod modes;
 mod objects;
 mod partitions;

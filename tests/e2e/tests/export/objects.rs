@@ -145,7 +145,10 @@ fn the_manifest_is_published_last() {
     csv_table(&t, "d/", "manifest 'true', max_file_size '1500kB'");
     t.run(&format!("INSERT INTO w {LARGE}"));
     let keys = t.keys("");
-    let entry = |key: &String| json!({"url": t.url(key), "size": t.get(key).len(), "rows": t.get_text(key).lines().count()});
+    let entry = |key: &String| {
+    let rows = t.get_text(key).lines().count();
+    json!({"url": t.url(key), "size": t.get(key).len(), "rows": rows, "total_rows": rows})
+};
     let manifest: serde_json::Value = serde_json::from_slice(&t.get(&keys[0])).unwrap();
     assert_eq!(
         manifest,

@@ -6,6 +6,8 @@ mod faults;
 mod identity;
 mod list;
 mod listings;
+mod manifests;
+mod markers;
 mod order;
 mod selection;
 mod sequencefile;

@@ -37,6 +37,18 @@ fn tables_and_exports_read_as_before() {
 }
 
 #[test]
+fn exports_read_by_their_manifests_beside_new_ones() {
+    let t = updated();
+    for format in ["csv", "json", "parquet", "orc"] {
+        let back = format!("TABLE {format}_back");
+        t.run(&format!("ALTER FOREIGN {back} OPTIONS (manifest 'true')"));
+        t.assert_same(&back, "TABLE exported");
+        t.run(&format!("INSERT INTO {format}_out TABLE exported"));
+        t.assert_same(&back, "TABLE exported UNION ALL TABLE exported");
+    }
+}
+
+#[test]
 fn greenplums_logs_read_and_grow() {
     assert_logs_open(&updated());
 }

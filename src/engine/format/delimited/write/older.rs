@@ -7,7 +7,7 @@ use crate::format::text::write::{OlderRecords, unlike};
 
 pub fn check_fields(older: &OlderRecords) -> Result<()> {
     let dialect = Dialect::of(
-        &older.read_plan()?,
+        &older.plan.read_plan()?,
         older.plan.table.text.delimiter.as_deref(),
     )?;
     let window = Window {
