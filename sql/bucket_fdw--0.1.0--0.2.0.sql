@@ -73,7 +73,22 @@ CREATE FUNCTION bucket_fdw.replay(
 COMMENT ON FUNCTION bucket_fdw.replay IS
   'reads again the rows that loads into the target have rejected, and loads those that now pass';
 
--- Whoever may load may replay, and nobody else.
+CREATE FUNCTION bucket_fdw.list_stream(
+  server pg_catalog.name, location pg_catalog.text, include_hidden pg_catalog.bool, options pg_catalog.jsonb)
+  RETURNS TABLE (key pg_catalog.text, size pg_catalog.int8, last_modified pg_catalog.timestamptz, etag pg_catalog.text)
+  LANGUAGE c AS 'MODULE_PATHNAME', 'bucket_fdw_list_stream_with_options';
+COMMENT ON FUNCTION bucket_fdw.list_stream(pg_catalog.name, pg_catalog.text, pg_catalog.bool, pg_catalog.jsonb) IS
+  'does the work of list(), a row at a time';
+
+CREATE FUNCTION bucket_fdw.list(
+  server pg_catalog.name, location pg_catalog.text, include_hidden pg_catalog.bool, options pg_catalog.jsonb)
+  RETURNS TABLE (key pg_catalog.text, size pg_catalog.int8, last_modified pg_catalog.timestamptz, etag pg_catalog.text)
+  LANGUAGE sql STABLE
+  AS 'SELECT (object).* FROM (SELECT bucket_fdw.list_stream($1, $2, $3, $4)) AS listed (object)';
+COMMENT ON FUNCTION bucket_fdw.list(pg_catalog.name, pg_catalog.text, pg_catalog.bool, pg_catalog.jsonb) IS
+  'the objects that a table at this location and with these options would read, in key order';
+
+-- Whoever may load may replay, and nobody else. A function with more arguments is as its namesake.
 DO $$
 DECLARE
   former pg_catalog.pg_proc := pg_catalog.jsonb_populate_record(
@@ -81,7 +96,14 @@ DECLARE
   new pg_catalog.regprocedure;
   given record;
 BEGIN
-  FOREACH new IN ARRAY ARRAY['bucket_fdw.load', 'bucket_fdw.replay']::pg_catalog.regproc[] LOOP
+  FOREACH new IN ARRAY ARRAY[
+    'bucket_fdw.load'::pg_catalog.regproc, 'bucket_fdw.replay'::pg_catalog.regproc,
+    'bucket_fdw.list(name, text, bool, jsonb)'::pg_catalog.regprocedure,
+    'bucket_fdw.list_stream(name, text, bool, jsonb)'::pg_catalog.regprocedure]::pg_catalog.oid[]
+  LOOP
+    former := coalesce((
+      SELECT namesake FROM pg_catalog.pg_proc own JOIN pg_catalog.pg_proc namesake USING (proname, pronamespace)
+      WHERE own.oid OPERATOR(pg_catalog.=) new AND namesake.oid OPERATOR(pg_catalog.<>) new), former);
     EXECUTE pg_catalog.format('ALTER FUNCTION %s OWNER TO %s', new, former.proowner::pg_catalog.regrole);
     CONTINUE WHEN former.proacl IS NULL;
     EXECUTE pg_catalog.format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', new);

@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use bucket_engine::format::RawRecord;
 use bucket_engine::scan::Kept;
+use bucket_engine::definition::SetKind;
 use bucket_engine::store::Object;
 use bucket_engine::{Error, SqlState};
 
@@ -114,12 +115,13 @@ fn run(call: &Call, reading: Reading) -> u64 {
     still_bad.values().sum()
 }
 
-/// As the source would list it, if it lies at one of its locations.
+/// As the source would list it, if it lies at one of its locations, or where its manifests may lead.
 fn object_of(load: &Rejecting, call: &Call, reading: &Reading) -> Option<Object> {
     let account = &reading.intent.as_ref()?.account;
-    let locations = call.source.definition.locations.iter().enumerate();
+    let table = &call.source.definition;
+let locations = table.locations.iter().enumerate();
     let mut found = locations
-        .filter(|(_, location)| load.entry.key.starts_with(&location.prefix))
+        .filter(|(_, location)| table.selection.set == SetKind::ManifestFile || load.entry.key.starts_with(&location.prefix))
         .map(|(number, location)| (number, account.bucket(&location.bucket).or_raise()));
     let (location, bucket) = found.find(|(_, bucket)| bucket.name() == load.bucket)?;
     Some(Object {
