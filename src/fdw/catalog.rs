@@ -141,7 +141,7 @@ pub struct Grant {
 /// What decides who gets to see the credentials.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Route {
-    endpoint: Option<Endpoint>,
+    endpoints: [Option<Endpoint>; 3],
     allowed_hosts: Vec<String>,
     account: Option<String>,
     host_keys: Vec<HostKey>,
@@ -158,7 +158,7 @@ impl Grant {
                 .filter(|_| !table.has_own_login())
                 .map(|mapping| mapping.oid),
             route: Route {
-                endpoint: server.endpoint,
+                endpoints: [server.endpoint, server.sts_endpoint, server.proxy],
                 allowed_hosts: server.allowed_hosts,
                 account: server.account,
                 host_keys: server.host_keys,

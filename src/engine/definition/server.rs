@@ -26,7 +26,11 @@ pub struct ServerDefinition {
     /// `None` goes by time.
     pub max_retries: Option<u32>,
     pub server_side_encryption: Option<ServerSideEncryption>,
-    pub date_order: Option<DateOrder>,
+    /// For every request over HTTP but those for the instance's own credentials.
+pub proxy: Option<Endpoint>,
+pub requester_pays: bool,
+pub sts_endpoint: Option<Endpoint>,
+pub date_order: Option<DateOrder>,
 }
 
 impl Default for ServerDefinition {
@@ -46,7 +50,7 @@ impl Default for ServerDefinition {
             stall_timeout: Duration::from_secs(60),
             max_retries: None,
             server_side_encryption: None,
-            date_order: None,
+            proxy: None, requester_pays: false, sts_endpoint: None, date_order: None,
         }
     }
 }

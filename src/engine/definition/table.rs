@@ -223,6 +223,7 @@ pub struct WriteOptions {
     pub compression_level: Option<i32>,
     pub empty_as_null: bool,
     pub manifest: bool,
+pub storage_class: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -206,7 +206,10 @@ impl Joiner {
         if let Some(older) = existing {
             staged.state().attributes = older.attributes.clone();
         }
-        if let Some(older) = existing.filter(|_| destination.options.manifest) {
+        if let Some(class) = &destination.options.storage_class {
+    staged.state().attributes.set_storage_class(class);
+}
+if let Some(older) = existing.filter(|_| destination.options.manifest) {
     let rows = existing::count_rows(&self.shared, &older.entry).await?;
     staged.state().older_rows = rows;
 }

@@ -20,6 +20,16 @@ pub struct Found {
 #[derive(Clone, Debug, Default)]
 pub struct Attributes(pub(super) Vec<(String, String)>);
 
+impl Attributes {
+    /// The one name that is no store's own.
+    pub(super) const STORAGE_CLASS: &str = "storage-class";
+
+    /// For a store whose protocol lists the option `storage_class`.
+    pub fn set_storage_class(&mut self, class: &str) {
+        (self.0).push((Self::STORAGE_CLASS.to_owned(), class.to_owned()));
+    }
+}
+
 /// The bytes of an object that is to be published.
 pub enum Staging<'a> {
     /// Few enough to have waited in memory.

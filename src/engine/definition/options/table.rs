@@ -87,6 +87,9 @@ pub static OPTIONS: &[Spec] = &[
     server("max_retries", Integer(0, 100)),
     server("server_side_encryption", Keyword(ENCRYPTIONS)),
     server("kms_key_id", Text),
+server("proxy", Text),
+server("requester_pays", Bool),
+server("sts_endpoint", Text),
     // Credentials
     key("access_key").aka(&["secretId", "access_key_id"]),
     key("secret_access_key").aka(&["secretKey"]),
@@ -99,6 +102,8 @@ pub static OPTIONS: &[Spec] = &[
     mapping("private_key", Secret),
     mapping("anonymous", Bool),
     mapping("instance_credentials", Bool),
+mapping("role_arn", Text),
+mapping("external_id", Secret),
     // Objects
     table("location", Text).aka(&["location_uris", "foldername"]),
     table("write_only", Bool).aka(&["is_writable"]),
@@ -172,6 +177,7 @@ table("path_filter", Text).read(),
     table("compression_level", Integer(0, 22)).write(),
     table("force_quote", Text).write(),
     table("empty_as_null", Bool).write(),
+table("storage_class", Text).write(),
     // Columns
     column("name", Text),
     column("meta", Keyword(METAS)),

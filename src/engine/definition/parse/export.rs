@@ -1,5 +1,6 @@
 //! The options of write-only tables.
 
+use super::is_label;
 use crate::Result;
 use crate::definition::macros::expand;
 use crate::definition::options::{Given, invalid, invalid_value};
@@ -59,7 +60,16 @@ pub fn parse(given: &Given, table: &TableDefinition, clock: &dyn Clock) -> Resul
             .map_or(DEFAULT_FILE_SIZE, |size| size as u64),
         compression_level: compression_level(given, table)?,
         empty_as_null: given.is_set("empty_as_null"),
-        manifest: given.is_set("manifest"), }) }
+        manifest: given.is_set("manifest"),
+storage_class: given.text("storage_class").map(storage_class).transpose()?, }) }
+
+/// Each provider has classes of its own, so the store judges the name.
+fn storage_class(name: &str) -> Result<String> {
+    match is_label(name) {
+        true => Ok(name.to_owned()),
+        false => Err(invalid_value("storage_class", name, "The value must be the name of a class, such as STANDARD_IA.")),
+    }
+}
 
 fn file_name(written: &str, location: &Location, clock: &dyn Clock) -> Result<String> {
     let name = expand(written, clock)?;

@@ -22,7 +22,7 @@ impl ServerDefinition {
             })?;
         let defaults = Self::default();
         Ok(Self {
-            endpoint: given.text("endpoint").map(endpoint).transpose()?,
+            endpoint: endpoint(&given, "endpoint")?,
             region: region(&given)?,
             appid: given.text("appid").map(appid).transpose()?,
             account: given.text("account").map(account).transpose()?,
@@ -51,7 +51,10 @@ impl ServerDefinition {
             }),
             max_retries: given.integer("max_retries").map(|n| n as u32),
             server_side_encryption: server_side_encryption(&given)?,
-            date_order: date_order(&given),
+            proxy: proxy(&given)?,
+requester_pays: given.is_set("requester_pays"),
+sts_endpoint: endpoint(&given, "sts_endpoint")?,
+date_order: date_order(&given),
         })
     }
 
@@ -123,10 +126,22 @@ fn appid(text: &str) -> Result<String> {
     Ok(text.to_owned())
 }
 
-fn endpoint(text: &str) -> Result<Endpoint> {
+fn proxy(given: &Given) -> Result<Option<Endpoint>> {
+    match endpoint(given, "proxy")? {
+        Some(proxy) if !proxy.path.is_empty() => {
+            Err(invalid("invalid value for option \"proxy\"").with_detail("A proxy's URL has no path."))
+        }
+        proxy => Ok(proxy),
+    }
+}
+
+fn endpoint(given: &Given, option: &str) -> Result<Option<Endpoint>> {
+let Some(text) = given.text(option) else {
+    return Ok(None);
+};
     // The value is not repeated: a URL may hold a password.
     let refuse = || {
-        invalid("invalid value for option \"endpoint\"").with_detail(
+        invalid(format!("invalid value for option \"{option}\"")).with_detail(
             "The value must be host[:port], or an http:// or https:// URL with no user name or query.",
         )
     };
@@ -141,11 +156,11 @@ fn endpoint(text: &str) -> Result<Endpoint> {
     if !is_authority(authority) || !(path.is_empty() || path.split('/').all(is_dotted_name)) {
         return Err(refuse());
     }
-    Ok(Endpoint {
-        https,
-        authority: authority.to_ascii_lowercase(),
-        path: rest[authority.len()..].to_owned(),
-    })
+    Ok(Some(Endpoint {
+    https,
+    authority: authority.to_ascii_lowercase(),
+    path: rest[authority.len()..].to_owned(),
+}))
 }
 
 fn places(option: &str, list: &str) -> Result<Vec<AllowedLocation>> {

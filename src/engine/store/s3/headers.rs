@@ -1,6 +1,7 @@
 //! The headers that describe an object.
 
 use crate::definition::{ServerDefinition, ServerSideEncryption};
+use crate::store::Attributes;
 use crate::store::web::Headers;
 
 pub const MARK: &str = "x-amz-meta-bucket-fdw-write";
@@ -8,6 +9,7 @@ pub const MARK: &str = "x-amz-meta-bucket-fdw-write";
 const METADATA: &str = "x-amz-meta-";
 const ENCRYPTION: &str = "x-amz-server-side-encryption";
 const ENCRYPTION_KEY: &str = "x-amz-server-side-encryption-aws-kms-key-id";
+const STORAGE_CLASS: &str = "x-amz-storage-class";
 const KEPT: [&str; 9] = [
     "cache-control",
     "content-disposition",
@@ -15,7 +17,7 @@ const KEPT: [&str; 9] = [
     "content-language",
     "content-type",
     "expires",
-    "x-amz-storage-class",
+    STORAGE_CLASS,
     ENCRYPTION,
     ENCRYPTION_KEY,
 ];
@@ -25,6 +27,10 @@ pub fn kept_as(name: &str) -> Option<String> {
 }
 
 pub fn furnish(server: &ServerDefinition, headers: &mut Headers) {
+if let Some((_, class)) = headers.iter().find(|(name, _)| name == Attributes::STORAGE_CLASS).cloned() {
+    headers.retain(|(name, _)| !name.ends_with(Attributes::STORAGE_CLASS) || name.starts_with(METADATA));
+    headers.push((STORAGE_CLASS.into(), class));
+}
     if let Some(encryption) = &server.server_side_encryption {
         let (method, key_id) = match encryption {
             ServerSideEncryption::Aes256 => ("AES256", None),

@@ -1,11 +1,12 @@
 //! Who signs a request: nobody, the user's keys, or the database server's own identity.
 
-use object_store::aws::{AmazonS3Builder, AwsCredential, AwsCredentialProvider};
+use object_store::aws::{AmazonS3Builder, AwsAuthorizer, AwsCredential, AwsCredentialProvider};
+use object_store::client::HttpRequest;
 use parking_lot::Mutex;
 use std::sync::Arc;
 
 use crate::definition::Credentials;
-use crate::store::web::{SharedClients, instance_token, no_instance_identity};
+use crate::store::web::{SharedClients, Signature, instance_token, no_instance_identity};
 use crate::{Error, Result, SqlState};
 
 #[derive(Debug)]
@@ -42,8 +43,17 @@ impl Identity {
     }
 }
 
+pub fn authorize(request: &mut HttpRequest, keys: &AwsCredential, service: &str, region: &str, signs_body: bool) -> Result<Signature> {
+    AwsAuthorizer::new(keys, service, region)
+        .with_sign_payload(signs_body)
+        .try_authorize(request, None)
+        .map_err(|error| Error::new(SqlState::INVALID_PARAMETER_VALUE, format!("could not sign a request: {error}")))?;
+    let secrets = keys.token.iter().chain([&keys.secret_key, &keys.key_id]);
+    Ok(Signature { secrets: secrets.cloned().collect(), region: region.to_owned() })
+}
+
 /// The signer panics on text that a header cannot carry.
-fn fit_for_headers(keys: Arc<AwsCredential>) -> Result<Arc<AwsCredential>> {
+pub fn fit_for_headers(keys: Arc<AwsCredential>) -> Result<Arc<AwsCredential>> {
     let sent = [
         ("access key", Some(&keys.key_id)),
         ("security token", keys.token.as_ref()),

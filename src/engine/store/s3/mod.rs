@@ -3,6 +3,7 @@
 mod address;
 mod headers;
 mod identity;
+mod role;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -10,18 +11,19 @@ use std::sync::{Arc, OnceLock};
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 
-use object_store::aws::AwsAuthorizer;
+use http::HeaderValue;
 use object_store::client::HttpRequest;
 
 use self::address::Address;
-use self::identity::Identity;
+use self::identity::{Identity, authorize};
+use self::role::Sts;
 use super::web::{self, Dialect, Headers, Multipart, Route, Service, Signature};
 use super::{
     Account, Attributes, Chunk, Depth, Entry, Found, Page, Predecessor, Publication, Sink, Store,
     Upload,
 };
 use crate::definition::{AllowedLocation, Provider, S3Bucket, ServerDefinition};
-use crate::{Error, Result, SqlState};
+use crate::Result;
 
 /// A bucket at its address. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -150,32 +152,26 @@ impl Service for S3 {
 
     async fn sign(&self, request: &mut HttpRequest) -> Result<Signature> {
         let region = self.address().region.clone();
-        let identity = Identity::new(&self.0.route.account.access().credentials)?;
-        let Some(keys) = identity.current().await? else {
+        let account = &self.0.route.account;
+let credentials = &account.access().credentials;
+let identity = Identity::new(credentials)?;
+let Some(mut keys) = identity.current().await? else {
             return Ok(Signature {
                 secrets: Vec::new(),
                 region,
             });
         };
-        let is_empty =
+        if credentials.has("role_arn") {
+    let sts = Sts::new(self.server(), &self.0.address)?;
+    keys = sts.assume(account, credentials, &keys).await?;
+}
+if self.server().requester_pays {
+    (request.headers_mut()).insert("x-amz-request-payer", HeaderValue::from_static("requester"));
+}
+let is_empty =
             web::header(request.headers(), "content-length").is_none_or(|length| length == "0");
         // Not every store checks a signed payload, so uploads carry a checksum instead.
-        AwsAuthorizer::new(&keys, "s3", &region)
-            .with_sign_payload(is_empty)
-            .try_authorize(request, None)
-            .map_err(|error| {
-                Error::new(
-                    SqlState::INVALID_PARAMETER_VALUE,
-                    format!("could not sign a request: {error}"),
-                )
-            })?;
-        let secrets = keys
-            .token
-            .iter()
-            .chain([&keys.secret_key, &keys.key_id])
-            .cloned()
-            .collect();
-        Ok(Signature { secrets, region })
+        authorize(request, &keys, "s3", &region, is_empty)
     }
 
     fn furnish(&self, headers: &mut Headers) {

@@ -9,10 +9,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::redirect;
+use reqwest::{Proxy, redirect};
 
 use super::failure::root_cause;
 use super::tls::{self, Certificates};
+use crate::definition::Endpoint;
 use crate::store::descriptors::Connection;
 use crate::{Error, Result, SqlState};
 
@@ -27,13 +28,16 @@ enum Trust {
     SystemAnd(Certificates),
 }
 
-/// How connections are made. Only clones are equal.
+/// How connections are made.
 #[derive(Clone, Debug)]
-pub struct Client(Arc<Option<rustls::ClientConfig>>);
+pub struct Client {
+    tls: Arc<Option<rustls::ClientConfig>>,
+    proxy: Option<Endpoint>,
+}
 
 impl PartialEq for Client {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.tls, &other.tls) && self.proxy == other.proxy
     }
 }
 
@@ -41,7 +45,11 @@ impl PartialEq for Client {
 pub struct Line(Connection<(Client, String), reqwest::Client>);
 
 impl Client {
-    /// Waits for a free descriptor, and connects only at the first request.
+    pub fn through(self, proxy: Option<Endpoint>) -> Self {
+    Self { proxy, ..self }
+}
+
+/// Waits for a free descriptor, and connects only at the first request.
     pub async fn line(&self, authority: &str, is_lasting: bool) -> Result<Line> {
         let key = (self.clone(), authority.to_owned());
         let mut connection = match is_lasting {
@@ -57,7 +65,7 @@ impl Client {
     }
 
     fn build(&self) -> reqwest::Result<reqwest::Client> {
-        let builder = reqwest::Client::builder()
+        let mut builder = reqwest::Client::builder()
             .user_agent(concat!("bucket_fdw/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
             .no_proxy()
@@ -66,7 +74,11 @@ impl Client {
             .dns_resolver(Resolver)
             .pool_max_idle_per_host(1)
             .pool_idle_timeout(None);
-        match &*self.0 {
+        if let Some(Endpoint { https, authority, .. }) = &self.proxy {
+    let scheme = if *https == Some(true) { "https" } else { "http" };
+    builder = builder.proxy(Proxy::all(format!("{scheme}://{authority}"))?);
+}
+match &*self.tls {
             None => builder.tls_certs_only([]).build(),
             Some(config) => builder.tls_backend_preconfigured(config.clone()).build(),
         }
@@ -101,9 +113,7 @@ pub fn client(https: bool, ca_file: Option<&Path>) -> Result<Client> {
     let mut clients = CLIENTS.lock();
     let client = match clients.iter().position(|(known, _)| *known == trust) {
         Some(index) => clients.remove(index).1,
-        None => Client(Arc::new(
-            tls_config(&trust).map_err(|error| no_tls(&error))?,
-        )),
+        None => Client { tls: Arc::new(tls_config(&trust).map_err(|error| no_tls(&error))?), proxy: None },
     };
     if clients.len() == MAX_CLIENTS {
         clients.remove(0);

@@ -174,6 +174,40 @@ fn server_side_encryption_is_asked_for() {
 }
 
 #[test]
+fn a_storage_class_is_for_the_objects_and_not_their_manifest() {
+    let t = Fixture::embedded();
+    csv_table(&t, "d/", "storage_class 'GLACIER_IR', manifest 'true'");
+    t.run(&format!("INSERT INTO w {LARGE}; INSERT INTO w VALUES (1)"));
+    csv_table(&t, "", "storage_class 'STANDARD_IA', file_name 'x', write_mode 'append'");
+    t.run("INSERT INTO w VALUES (1)");
+    t.run("ALTER FOREIGN TABLE w OPTIONS (SET storage_class 'ONEZONE_IA'); INSERT INTO w VALUES (2)");
+    let mut creations = t.s3().requests();
+    creations.retain(|request| matches!(request.op, Op::Put | Op::CreateUpload));
+    let classes = Vec::from_iter(creations.iter().map(|it| it.header("x-amz-storage-class").unwrap_or("none")));
+    assert_eq!(classes, ["GLACIER_IR", "GLACIER_IR", "none", "none", "STANDARD_IA", "ONEZONE_IA"]);
+    t.error("ALTER FOREIGN TABLE w OPTIONS (SET storage_class E'a\\nb: c')").has("storage_class");
+    t.error("ALTER FOREIGN TABLE w OPTIONS (SET location 'gs://b/')").has("does not apply to gs://");
+}
+
+#[test]
+fn with_requester_pays_every_request_says_so_under_its_signature() {
+    let t = Fixture::embedded();
+    t.run("ALTER SERVER lake OPTIONS (requester_pays 'true')");
+    csv_table(&t, "d/", "write_mode 'overwrite'");
+    t.table("r", crate::COLUMNS, "d/", "format 'csv'");
+    t.run(&format!("INSERT INTO w {LARGE}"));
+    t.run("INSERT INTO w TABLE r");
+    let requests = t.s3().requests();
+    for op in [Op::List, Op::Get, Op::UploadPart, Op::Delete] {
+        assert!(requests.iter().any(|request| request.op == op));
+    }
+    for request in requests {
+        assert_eq!(request.header("x-amz-request-payer"), Some("requester"));
+        assert!(request.header("authorization").unwrap().contains("x-amz-request-payer"));
+    }
+}
+
+#[test]
 fn rows_that_name_their_objects_never_replace_one_unasked() {
     let t = Fixture::new();
     writable(

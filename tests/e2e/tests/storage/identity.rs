@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use bucket_e2e::*;
 
+use crate::roles::{Sts, issued};
 use crate::{line_table, put_named};
 
 const FAR: &str = "2999-01-01T00:00:00Z";
@@ -115,6 +116,18 @@ fn token_file() -> tempfile::NamedTempFile {
     let readable = std::os::unix::fs::PermissionsExt::from_mode(0o644);
     file.as_file().set_permissions(readable).unwrap();
     file
+}
+
+#[test]
+fn an_instance_assumes_a_role() {
+    let (issuer, sts) = (Issuer::start(), Sts::start());
+    let t = issuer.fixture(&[]);
+    issuer.offer(&t, "INSTANCE", FAR);
+    sts.answer(&[issued(&t, "ROLE1")]);
+    sts.serve(&t);
+    reads_as(&t, "ROLE1");
+    let request = sts.take_requests().concat();
+    assert!(request.contains("Credential=INSTANCE/") && request.contains("token-INSTANCE"));
 }
 
 #[test]

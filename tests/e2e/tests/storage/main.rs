@@ -9,6 +9,8 @@ mod listings;
 mod manifests;
 mod markers;
 mod order;
+mod proxies;
+mod roles;
 mod selection;
 mod sequencefile;
 mod servers;
