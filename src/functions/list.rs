@@ -7,19 +7,24 @@ use bucket_engine::store::Object;
 
 use crate::fdw::catalog::{Table, open_server, require_storable_key};
 use crate::fdw::describe::given_options;
-use crate::pg::runtime::error::notify;
 use crate::pg::callbacks::function::{Call, sql_function};
 use crate::pg::catalog::roles;
 use crate::pg::runtime::datum::{Timestamp, Value};
+use crate::pg::runtime::error::notify;
 
 type Objects = Box<dyn Iterator<Item = Object>>;
 
-sql_function!(bucket_fdw_list_stream, |call| call.stream_rows(|| begin(call, None), next));
-sql_function!(bucket_fdw_list_stream_with_options, |call| call.stream_rows(|| begin(call, call.argument(3)), next));
+sql_function!(bucket_fdw_list_stream, |call| call
+    .stream_rows(|| begin(call, None), next));
+sql_function!(bucket_fdw_list_stream_with_options, |call| call
+    .stream_rows(|| begin(call, call.argument(3)), next));
 
 fn begin(call: &Call, options: Option<String>) -> Objects {
     let server = open_server(&call.required::<String>(0, "server"));
-    let mut options = given_options(call.required(1, "location"), options.as_deref().unwrap_or("{}"));
+    let mut options = given_options(
+        call.required(1, "location"),
+        options.as_deref().unwrap_or("{}"),
+    );
     let defaults = [
         ("include_hidden", call.required(2, "include_hidden")),
         ("allow_empty", "true".to_owned()),
@@ -33,11 +38,11 @@ fn begin(call: &Call, options: Option<String>) -> Objects {
     }
     let mut table = Table::new(server, &options, Vec::new());
     table.definition.selection.is_inventory = true;
-// That there is nothing at a prefix is an answer, but what a manifest or marker leaves out is news.
-let on_notice: fn(&Notice) = match table.definition.selection.set {
-    SetKind::Prefixes => |_| {},
-    _ => notify,
-};
+    // That there is nothing at a prefix is an answer, but what a manifest or marker leaves out is news.
+    let on_notice: fn(&Notice) = match table.definition.selection.set {
+        SetKind::Prefixes => |_| {},
+        _ => notify,
+    };
     Box::new(table.objects(
         &table.account(roles::current_user()),
         Narrowing::default(),

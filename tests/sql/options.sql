@@ -8,7 +8,7 @@ ALTER FOREIGN TABLE t OPTIONS (compression 'gizp');
 ALTER FOREIGN TABLE t OPTIONS (format_type 't');
 ALTER FOREIGN TABLE t OPTIONS (endpoint 'store.example');
 ALTER FOREIGN TABLE t OPTIONS (width_unit 'chars');
-ALTER FOREIGN TABLE t OPTIONS (manifest 'true');
+ALTER FOREIGN TABLE t OPTIONS (write_mode 'append');
 ALTER FOREIGN TABLE t OPTIONS (quote ',');
 ALTER FOREIGN TABLE t OPTIONS (log_into 'err');
 ALTER FOREIGN TABLE t OPTIONS (SET location 's3://drop/a | ftp://store.example/b');

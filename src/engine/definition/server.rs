@@ -27,10 +27,10 @@ pub struct ServerDefinition {
     pub max_retries: Option<u32>,
     pub server_side_encryption: Option<ServerSideEncryption>,
     /// For every request over HTTP but those for the instance's own credentials.
-pub proxy: Option<Endpoint>,
-pub requester_pays: bool,
-pub sts_endpoint: Option<Endpoint>,
-pub date_order: Option<DateOrder>,
+    pub proxy: Option<Endpoint>,
+    pub requester_pays: bool,
+    pub sts_endpoint: Option<Endpoint>,
+    pub date_order: Option<DateOrder>,
 }
 
 impl Default for ServerDefinition {
@@ -50,7 +50,10 @@ impl Default for ServerDefinition {
             stall_timeout: Duration::from_secs(60),
             max_retries: None,
             server_side_encryption: None,
-            proxy: None, requester_pays: false, sts_endpoint: None, date_order: None,
+            proxy: None,
+            requester_pays: false,
+            sts_endpoint: None,
+            date_order: None,
         }
     }
 }

@@ -31,7 +31,7 @@ pub struct TableDefinition {
 /// Which of the keys that the locations match are read.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selection {
-pub set: SetKind,
+    pub set: SetKind,
     pub exact: bool,
     pub include_hidden: bool,
     pub allow_empty: bool,
@@ -223,7 +223,7 @@ pub struct WriteOptions {
     pub compression_level: Option<i32>,
     pub empty_as_null: bool,
     pub manifest: bool,
-pub storage_class: Option<String>,
+    pub storage_class: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -72,7 +72,8 @@ pub async fn describe(
     let sampler = Sampler::new(account, &table, chosen, charsets);
     let mut draft = (describe_objects(&sampler, &first, draft).await)
         .map_err(|error| error.with_context(format!("object \"{}\"", first.url)))?;
-    let paths = (listed.iter()).map(|object| path_below(&table.locations[object.location].prefix, &object.key));
+    let paths = (listed.iter())
+        .map(|object| path_below(&table.locations[object.location].prefix, &object.key));
     partitions::add_columns(&Vec::from_iter(paths), &mut draft);
     check_width(draft.columns.len())?;
     if draft.is_strict(&table) {

@@ -65,7 +65,12 @@ impl Whole {
         // At a vendor's location, names that start so may yet come.
         let is_vendors = table.locations.iter().any(|it| it.is_vendors);
         match self {
-            _ if has_globs || table.selection.exact || table.selection.set == SetKind::ManifestFile => false,
+            _ if has_globs
+                || table.selection.exact
+                || table.selection.set == SetKind::ManifestFile =>
+            {
+                false
+            }
             Self::Key => closed == 0 && !draft.is_given("exact"),
             Self::Folder => closed < table.locations.len() && !is_vendors,
         }

@@ -6,14 +6,13 @@ use std::sync::Arc;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-
 use super::destination::Destination;
 use super::discard::discard;
-use super::{manifest, modes};
 use super::names::Names;
 use super::outbox::Outbox;
 use super::overwrite::{self, Overwrite};
 use super::staged::Staged;
+use super::{manifest, modes};
 use crate::store::{self, Task};
 use crate::{Error, Notice, Result, SqlState};
 
@@ -62,8 +61,8 @@ pub fn publish(outboxes: Vec<Arc<Outbox>>) -> Task<Result<Published>> {
             .await?;
         commit.check_alone(&overwrites).await?;
         let manifests = commit.manifests(&overwrites).await?;
-commit.publish(commit.objects(Staged::replaces)).await?;
-commit.publish(manifests).await?;
+        commit.publish(commit.objects(Staged::replaces)).await?;
+        commit.publish(manifests).await?;
         Ok(Published {
             notices: commit.notices,
             overwrites,
@@ -215,5 +214,3 @@ async fn publish_all(objects: Objects) -> Result<Objects> {
         }
     }
 }
-
-

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use crate::definition::{ColumnSource, Container, Meta, TableDefinition, WriteMode, WriteOptions};
 use crate::files::is_hidden;
-use crate::files::manifest::document::{NAME_END, NAME_START};
+use crate::files::manifest_document::{NAME_END, NAME_START};
 use crate::format::write::extension;
 use crate::store::{Account, Bucket, Entry};
 use crate::{Error, Result, SqlState};
@@ -20,8 +20,8 @@ pub struct Destination {
     pub prefix: String,
     pub options: WriteOptions,
     pub is_partitioned: bool,
-/// Otherwise each object is one value.
-pub holds_rows: bool,
+    /// Otherwise each object is one value.
+    pub holds_rows: bool,
     /// The column that names each object of format `binary`.
     pub key_column: Option<usize>,
     url_root: String,
@@ -49,9 +49,13 @@ impl Destination {
             options: table.write.clone().expect("a write-only table"),
             is_partitioned: column_from(ColumnSource::Partition).is_some(),
             holds_rows: table.format.container != Container::Value,
-key_column: column_from(ColumnSource::Meta(Meta::Key)),
+            key_column: column_from(ColumnSource::Meta(Meta::Key)),
             url_root: location.url_root.clone(),
-            unique_id: format!("{:0TIME_DIGITS$x}{:08x}", now.as_micros(), rand::random::<u32>()),
+            unique_id: format!(
+                "{:0TIME_DIGITS$x}{:08x}",
+                now.as_micros(),
+                rand::random::<u32>()
+            ),
             table_name: table_name.replace(|c: char| c == '/' || c.is_control(), "-"),
             extension: extension(table),
             objects_named: AtomicU64::new(0),
@@ -154,15 +158,18 @@ key_column: column_from(ColumnSource::Meta(Meta::Key)),
     }
 
     pub(super) fn time_in(id: &str) -> Option<u64> {
-    u64::from_str_radix(id.get(..TIME_DIGITS)?, 16).ok()
-}
+        u64::from_str_radix(id.get(..TIME_DIGITS)?, 16).ok()
+    }
 
-/// It has the statement's id, with a later time if it would not sort `after` this one.
-pub(super) fn manifest_key(&self, after: Option<u64>) -> String {
-    let time = Self::time_in(&self.unique_id).max(after.map(|time| time + 1));
-    let (time, rest) = (time.unwrap_or_default(), &self.unique_id[TIME_DIGITS..]);
-    format!("{}{NAME_START}{time:0TIME_DIGITS$x}{rest}{NAME_END}", self.prefix)
-}
+    /// It has the statement's id, with a later time if it would not sort `after` this one.
+    pub(super) fn manifest_key(&self, after: Option<u64>) -> String {
+        let time = Self::time_in(&self.unique_id).max(after.map(|time| time + 1));
+        let (time, rest) = (time.unwrap_or_default(), &self.unique_id[TIME_DIGITS..]);
+        format!(
+            "{}{NAME_START}{time:0TIME_DIGITS$x}{rest}{NAME_END}",
+            self.prefix
+        )
+    }
 
     fn check(&self, key: &str) -> Result<()> {
         let refuse = || {

@@ -69,13 +69,17 @@ pub async fn count_rows(shared: &Shared, older: &Entry) -> Result<u64> {
         }
         Ok(rows)
     };
-    pool::run(count).await.map_err(|error| match error.sqlstate.0.starts_with(b"22") {
-        // It may show the object's text, and whoever may add to that need not be one who may read it.
-        true => Error::bad_file("cannot append to an object whose rows cannot be counted for the manifest")
+    pool::run(count)
+        .await
+        .map_err(|error| match error.sqlstate.0.starts_with(b"22") {
+            // It may show the object's text, and whoever may add to that need not be one who may read it.
+            true => Error::bad_file(
+                "cannot append to an object whose rows cannot be counted for the manifest",
+            )
             .with_hint("A read-only table with the same options shows what is wrong with it.")
             .with_context(format!("appending to object \"{}\"", older.url)),
-        false => error,
-    })
+            false => error,
+        })
 }
 
 fn range_from(object: &Object, start: u64) -> impl Future<Output = Result<Bytes>> + use<> {

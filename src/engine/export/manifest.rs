@@ -7,7 +7,7 @@ use super::outbox::Outbox;
 use super::overwrite::Overwrite;
 use super::staged::{Content, Staged};
 use crate::definition::WriteMode;
-use crate::files::manifest::document::{Item, Manifest, NAME_START, is_manifest, name_of};
+use crate::files::manifest_document::{Item, Manifest, NAME_START, is_manifest, name_of};
 use crate::store::{Chunk, Predecessor};
 use crate::{Result, pool};
 
@@ -26,12 +26,17 @@ pub async fn stage(outbox: &Arc<Outbox>, overwrites: &[Overwrite]) -> Result<Arc
         removes: removed.iter().map(|key| destination.url(key)).collect(),
     };
     let chunk = pool::run(move || {
-        manifest.entries.sort_by(|one, other| one.url.cmp(&other.url));
+        manifest
+            .entries
+            .sort_by(|one, other| one.url.cmp(&other.url));
         Ok(Chunk::new(manifest.to_text()?.into()))
     })
     .await?;
     let staged = Staged::new(destination, "", key, Predecessor::Impossible);
-    staged.state().content = Content::Held { chunk, _share: None };
+    staged.state().content = Content::Held {
+        chunk,
+        _share: None,
+    };
     Ok(outbox.add(staged))
 }
 

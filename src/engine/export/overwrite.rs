@@ -80,7 +80,9 @@ fn written_prefixes(outbox: &Outbox) -> BTreeSet<String> {
     let (destination, objects) = (&outbox.destination, outbox.objects());
     let folders = objects.iter().map(|object| object.folder.as_str());
     let folders = folders.chain((!destination.is_partitioned).then_some(""));
-    folders.map(|folder| format!("{}{folder}", destination.prefix)).collect()
+    folders
+        .map(|folder| format!("{}{folder}", destination.prefix))
+        .collect()
 }
 
 /// The older objects of one location, to be deleted once the transaction has committed.
@@ -128,28 +130,34 @@ pub(super) async fn plan(outboxes: &[Arc<Outbox>], names: &Names) -> Result<Vec<
 
 impl Overwrite {
     fn serves(&self, destination: &Destination) -> bool {
-    destination.options.mode == WriteMode::Overwrite
-        && self.destination.is_same_place(destination)
-        && (self.destination.bucket).has_same_access(&destination.bucket)
-}
-
-/// The keys to delete that are one statement's doing. Another's must count until its own
-/// manifest appears.
-pub(super) fn removed_by(&self, outbox: &Outbox) -> Vec<&str> {
-    let starting = |prefix: String| {
-        let keys = (self.older.range((prefix.clone(), String::new())..)).map(|(key, _)| key.as_str());
-        keys.take_while(move |key| key.starts_with(&prefix))
-    };
-    match &outbox.before {
-        _ if !self.serves(&outbox.destination) => Vec::new(),
-        Before::Listing(_) => written_prefixes(outbox).into_iter().flat_map(starting).collect(),
-        Before::Object(older) => starting(older.entry.key.clone()).filter(|key| *key == older.entry.key).collect(),
-        Before::Nothing => Vec::new(),
+        destination.options.mode == WriteMode::Overwrite
+            && self.destination.is_same_place(destination)
+            && (self.destination.bucket).has_same_access(&destination.bucket)
     }
-}
 
-fn add(&mut self, outbox: &Outbox) {
-let objects = outbox.objects();
+    /// The keys to delete that are one statement's doing. Another's must count until its own
+    /// manifest appears.
+    pub(super) fn removed_by(&self, outbox: &Outbox) -> Vec<&str> {
+        let starting = |prefix: String| {
+            let keys =
+                (self.older.range((prefix.clone(), String::new())..)).map(|(key, _)| key.as_str());
+            keys.take_while(move |key| key.starts_with(&prefix))
+        };
+        match &outbox.before {
+            _ if !self.serves(&outbox.destination) => Vec::new(),
+            Before::Listing(_) => written_prefixes(outbox)
+                .into_iter()
+                .flat_map(starting)
+                .collect(),
+            Before::Object(older) => starting(older.entry.key.clone())
+                .filter(|key| *key == older.entry.key)
+                .collect(),
+            Before::Nothing => Vec::new(),
+        }
+    }
+
+    fn add(&mut self, outbox: &Outbox) {
+        let objects = outbox.objects();
         self.replaced += objects.iter().filter(|object| object.replaces()).count();
         match &outbox.before {
             Before::Listing(snapshot) => {

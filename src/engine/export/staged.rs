@@ -30,8 +30,8 @@ pub struct State {
     pub content: Content,
     pub size: u64,
     pub rows: u64,
-/// Those that it was appended to, if a manifest is to tell.
-pub older_rows: u64,
+    /// Those that it was appended to, if a manifest is to tell.
+    pub older_rows: u64,
     pub predecessor: Predecessor,
     pub attributes: Attributes,
     /// Readers see it, or may.
@@ -61,7 +61,8 @@ impl Staged {
                 key,
                 content: Content::Nothing,
                 size: 0,
-                rows: 0, older_rows: 0,
+                rows: 0,
+                older_rows: 0,
                 predecessor,
                 attributes: Attributes::default(),
                 is_exposed: false,

@@ -207,14 +207,16 @@ impl Joiner {
             staged.state().attributes = older.attributes.clone();
         }
         if let Some(class) = &destination.options.storage_class {
-    staged.state().attributes.set_storage_class(class);
-}
-if let Some(older) = existing.filter(|_| destination.options.manifest) {
-    let rows = existing::count_rows(&self.shared, &older.entry).await?;
-    staged.state().older_rows = rows;
-}
-let mut object = OpenObject::new(outbox, staged);
-if let Some(older) = existing && existing::resume(&self.shared, &older.entry, &mut object).await? {
+            staged.state().attributes.set_storage_class(class);
+        }
+        if let Some(older) = existing.filter(|_| destination.options.manifest) {
+            let rows = existing::count_rows(&self.shared, &older.entry).await?;
+            staged.state().older_rows = rows;
+        }
+        let mut object = OpenObject::new(outbox, staged);
+        if let Some(older) = existing
+            && existing::resume(&self.shared, &older.entry, &mut object).await?
+        {
             return Ok(object);
         }
         let writer = writer.clone();

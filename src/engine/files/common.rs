@@ -53,7 +53,8 @@ impl Tally {
     pub fn notice(&self, which: &str) -> Option<Notice> {
         let first = self.first.as_ref()?;
         Some(match self.count {
-            1 => Notice::new(format!("1 object {which} was not read")).with_detail(format!("It is \"{first}\".")),
+            1 => Notice::new(format!("1 object {which} was not read"))
+                .with_detail(format!("It is \"{first}\".")),
             count => Notice::new(format!("{count} objects {which} were not read"))
                 .with_detail(format!("One of them is \"{first}\".")),
         })

@@ -20,9 +20,9 @@ pub struct Folders<'a> {
 impl<'a> Folders<'a> {
     pub fn new(key: &'a str, location_prefix: &str) -> Self {
         let folders = folder_of(key);
-let below = (folders.strip_prefix(folder_of(location_prefix))).unwrap_or_default();
-let above = &folders[..folders.len() - below.len()];
-Self { above, below }
+        let below = (folders.strip_prefix(folder_of(location_prefix))).unwrap_or_default();
+        let above = &folders[..folders.len() - below.len()];
+        Self { above, below }
     }
 
     /// Each `name=value` folder with its value still escaped: those below the location, and then

@@ -39,7 +39,12 @@ pub struct Marked {
 }
 
 impl Marked {
-    pub fn new(account: &Account, table: &TableDefinition, narrowing: Narrowing, marker: &str) -> Result<Self> {
+    pub fn new(
+        account: &Account,
+        table: &TableDefinition,
+        narrowing: Narrowing,
+        marker: &str,
+    ) -> Result<Self> {
         let (mut buckets, mut prefixes) = (Vec::new(), Vec::new());
         for location in &table.locations {
             let bucket = account.bucket(&location.bucket)?;
@@ -72,19 +77,27 @@ impl Marked {
                 self.pace.step(1).await;
                 if self.is_marker(&entry.key) {
                     markers.insert((*bucket, folder_of(&entry.key).to_owned()), entry);
-                } } }
-markers.retain(|_, marker| !matches!(marker.kind, Kind::Barred(_)));
-Ok(markers) }
+                }
+            }
+        }
+        markers.retain(|_, marker| !matches!(marker.kind, Kind::Barred(_)));
+        Ok(markers)
+    }
 
-/// In the folders that the locations spell out. One that may not be looked into has none.
+    /// In the folders that the locations spell out. One that may not be looked into has none.
     async fn find_above(&self) -> Result<HashMap<Place, Entry>> {
-        let above = (self.prefixes.iter())
-            .flat_map(|(bucket, prefix)| folders_of(prefix).map(|folder| (*bucket, folder.to_owned())));
-        let look_ups = stream::iter(BTreeSet::from_iter(above)).map(|(bucket, folder)| async move {
-            let found = self.buckets[bucket].head(&format!("{folder}{}", self.marker)).await;
-            ((bucket, folder), found)
+        let above = (self.prefixes.iter()).flat_map(|(bucket, prefix)| {
+            folders_of(prefix).map(|folder| (*bucket, folder.to_owned()))
         });
-        let (mut look_ups, mut markers) = (look_ups.buffer_unordered(REQUESTS_AT_ONCE), HashMap::new());
+        let look_ups =
+            stream::iter(BTreeSet::from_iter(above)).map(|(bucket, folder)| async move {
+                let found = self.buckets[bucket]
+                    .head(&format!("{folder}{}", self.marker))
+                    .await;
+                ((bucket, folder), found)
+            });
+        let (mut look_ups, mut markers) =
+            (look_ups.buffer_unordered(REQUESTS_AT_ONCE), HashMap::new());
         while let Some((place, found)) = look_ups.next().await {
             match found {
                 Err(error) if error.sqlstate == SqlState::INSUFFICIENT_PRIVILEGE => {}
@@ -100,7 +113,10 @@ Ok(markers) }
 
     async fn confirm(&mut self, before: &HashMap<Place, Entry>) -> Result<()> {
         if before.is_empty() && !self.allow_empty {
-            let message = format!("no folder of the location has the marker \"{}\"", self.marker);
+            let message = format!(
+                "no folder of the location has the marker \"{}\"",
+                self.marker
+            );
             return Err(Error::new(SqlState::UNDEFINED_FILE, message).with_hint(
                 "Its writer may not have finished. With allow_empty 'true', that is zero rows.",
             ));
@@ -113,7 +129,8 @@ Ok(markers) }
             Some(place) => {
                 let url = self.buckets[place.0].url(&before[place].key);
                 let message = format!("marker \"{url}\" changed while its folder was being listed");
-                Err(Error::new(SqlState::SERIALIZATION_FAILURE, message).with_hint("Run the statement again."))
+                Err(Error::new(SqlState::SERIALIZATION_FAILURE, message)
+                    .with_hint("Run the statement again."))
             }
             None => Ok(()),
         }
@@ -148,7 +165,10 @@ impl FileSet for Marked {
     }
 
     fn notices(&self) -> Vec<Notice> {
-        let unmarked = (self.unmarked).notice(&format!("with no marker \"{}\" beside or above", self.marker));
+        let unmarked = (self.unmarked).notice(&format!(
+            "with no marker \"{}\" beside or above",
+            self.marker
+        ));
         self.objects.notices().into_iter().chain(unmarked).collect()
     }
 }

@@ -3,7 +3,8 @@
 mod common;
 mod given;
 pub mod hive;
-pub(crate) mod manifest;
+mod manifest;
+pub(crate) mod manifest_document;
 mod marker;
 mod prefix;
 #[cfg(test)]
@@ -71,10 +72,14 @@ impl Files {
     /// request. Finding no object at all is an error, unless `allow_empty`.
     pub fn of(account: &Account, table: &TableDefinition, narrowing: Narrowing) -> Result<Self> {
         Ok(Self::new(match &table.selection.set {
-    SetKind::Prefixes => Box::new(prefix::Prefixes::new(account, table, narrowing)?),
-    SetKind::Manifests | SetKind::ManifestFile => Box::new(manifest::Manifested::new(account, table)?),
-    SetKind::Marked(name) => Box::new(marker::Marked::new(account, table, narrowing, name)?),
-}))
+            SetKind::Prefixes => Box::new(prefix::Prefixes::new(account, table, narrowing)?),
+            SetKind::Manifests | SetKind::ManifestFile => {
+                Box::new(manifest::Manifested::new(account, table)?)
+            }
+            SetKind::Marked(name) => {
+                Box::new(marker::Marked::new(account, table, narrowing, name)?)
+            }
+        }))
     }
 
     /// Objects that the caller has chosen.

@@ -22,9 +22,16 @@ fn keys(
 }
 
 /// With the messages of the notices.
-pub(super) fn found(store: &Memory, prefixes: &str, options: &[(&str, &str)]) -> Result<(Vec<Object>, Vec<String>)> {
+pub(super) fn found(
+    store: &Memory,
+    prefixes: &str,
+    options: &[(&str, &str)],
+) -> Result<(Vec<Object>, Vec<String>)> {
     let (account, table) = store.table(prefixes, options, Vec::new());
-    let (mut files, mut objects) = (Files::of(&account, &table, Narrowing::default())?, Vec::new());
+    let (mut files, mut objects) = (
+        Files::of(&account, &table, Narrowing::default())?,
+        Vec::new(),
+    );
     while let Some(object) = block_on(files.try_next())? {
         objects.push(object);
     }
@@ -86,17 +93,41 @@ fn a_narrowed_listing_still_tells_an_empty_location_from_an_empty_answer() {
 
 #[test]
 fn a_marker_counts_for_its_folder_and_those_below() {
-    let keys = ["t/1/a", "t/1/x/b", "t/1/zDONE", "t/10/c", "t/2/d", "t/2/x/e", "t/2/x/zDONE", "t/2/y/not_zDONE"];
+    let keys = [
+        "t/1/a",
+        "t/1/x/b",
+        "t/1/zDONE",
+        "t/10/c",
+        "t/2/d",
+        "t/2/x/e",
+        "t/2/x/zDONE",
+        "t/2/y/not_zDONE",
+    ];
     let store = Memory::new(keys.map(|key| (key, "1")));
     let marked = ("require_marker", "zDONE");
     let (objects, notices) = found(&store, "t/", &[marked]).unwrap();
     assert_eq!(keys_of(&objects), ["t/1/a", "t/1/x/b", "t/2/x/e"]);
-    assert_eq!(notices, ["3 objects with no marker \"zDONE\" beside or above were not read"]);
-    for (location, more) in [("t/1/x/", None), ("t/*/x/b", None), ("t/1/x/b", Some(("exact", "true")))] {
+    assert_eq!(
+        notices,
+        ["3 objects with no marker \"zDONE\" beside or above were not read"]
+    );
+    for (location, more) in [
+        ("t/1/x/", None),
+        ("t/*/x/b", None),
+        ("t/1/x/b", Some(("exact", "true"))),
+    ] {
         let options = Vec::from_iter(more.into_iter().chain([marked]));
-        assert_eq!(keys_of(&found(&store, location, &options).unwrap().0), ["t/1/x/b"]);
+        assert_eq!(
+            keys_of(&found(&store, location, &options).unwrap().0),
+            ["t/1/x/b"]
+        );
     }
-    assert!(found(&store, "t/10/", &[marked]).unwrap_err().message.contains("has the marker"));
+    assert!(
+        found(&store, "t/10/", &[marked])
+            .unwrap_err()
+            .message
+            .contains("has the marker")
+    );
     let (objects, notices) = found(&store, "t/10/", &[marked, ("allow_empty", "true")]).unwrap();
     assert_eq!((objects.len(), notices.len()), (0, 1));
 }

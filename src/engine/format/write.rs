@@ -54,15 +54,15 @@ impl WritePlan {
     }
 
     /// A scan's of the same table that converts nothing, so that there is one way to split a record.
-pub fn read_plan(&self) -> Result<ReadPlan> {
-    let (table, charsets) = (self.table.clone(), self.charsets.clone());
-    ReadPlan::new(ReadRequest {
-        needed: vec![false; table.columns.len()],
-        ..ReadRequest::of_all(table, charsets, self.max_record_bytes)
-    })
-}
+    pub fn read_plan(&self) -> Result<ReadPlan> {
+        let (table, charsets) = (self.table.clone(), self.charsets.clone());
+        ReadPlan::new(ReadRequest {
+            needed: vec![false; table.columns.len()],
+            ..ReadRequest::of_all(table, charsets, self.max_record_bytes)
+        })
+    }
 
-pub fn empty_rows(&self) -> Rows {
+    pub fn empty_rows(&self) -> Rows {
         Rows::new(self.table.columns.iter().map(|column| &column.ty))
     }
 }

@@ -59,7 +59,8 @@ impl Bucket {
             bucket: self.clone(),
             url: self.url(&entry.key),
             entry,
-            location: 0, rows: None,
+            location: 0,
+            rows: None,
         }
     }
 
@@ -172,17 +173,17 @@ impl Bucket {
     }
 
     /// As `==`, but also for two URLs of one host.
-pub fn is_beside(&self, other: &Self) -> bool {
-    (self.name(), self.store.namespace()) == (other.name(), other.store.namespace())
-}
+    pub fn is_beside(&self, other: &Self) -> bool {
+        (self.name(), self.store.namespace()) == (other.name(), other.store.namespace())
+    }
 
-/// Unlike [`Self::check_allowed`], false on a server that lists no locations.
-pub fn is_listed_as_allowed(&self, key: &str) -> bool {
-    let places = self.account.server().allowed_locations.as_ref();
-    places.is_some_and(|places| self.lies_in(places, key))
-}
+    /// Unlike [`Self::check_allowed`], false on a server that lists no locations.
+    pub fn is_listed_as_allowed(&self, key: &str) -> bool {
+        let places = self.account.server().allowed_locations.as_ref();
+        places.is_some_and(|places| self.lies_in(places, key))
+    }
 
-/// Refuses a key at which no object may be created.
+    /// Refuses a key at which no object may be created.
     pub fn check_writable(&self, key: &str) -> Result<()> {
         self.check_allowed(key)?;
         match &self.account.access().writable_locations {

@@ -29,20 +29,22 @@ impl Memory {
     pub fn new<K: Into<String>, V: Into<Bytes>>(
         objects: impl IntoIterator<Item = (K, V)>,
     ) -> Arc<Self> {
-    Self::knowing_its_url(|_| Vec::from_iter(objects))
-}
+        Self::knowing_its_url(|_| Vec::from_iter(objects))
+    }
 
-/// For objects that name others.
-pub fn knowing_its_url<K: Into<String>, V: Into<Bytes>>(objects: impl FnOnce(&str) -> Vec<(K, V)>) -> Arc<Self> {
-    let mut stores = STORES.lock();
-    let name = format!("memory-{}", stores.len());
-    let store = Arc::new(Self {
-        objects: objects(&format!("s3://{name}/"))
+    /// For objects that name others.
+    pub fn knowing_its_url<K: Into<String>, V: Into<Bytes>>(
+        objects: impl FnOnce(&str) -> Vec<(K, V)>,
+    ) -> Arc<Self> {
+        let mut stores = STORES.lock();
+        let name = format!("memory-{}", stores.len());
+        let store = Arc::new(Self {
+            objects: objects(&format!("s3://{name}/"))
                 .into_iter()
                 .map(|(key, content)| (key.into(), content.into()))
                 .collect(),
             name,
-log: Mutex::default(),
+            log: Mutex::default(),
         });
         stores.push(store.clone());
         store

@@ -61,8 +61,8 @@ pub struct Object {
     pub url: String,
     /// The index of the first of the table's locations that selects it.
     pub location: usize,
-/// How many rows it must have, if its file set says.
-pub rows: Option<u64>,
+    /// How many rows it must have, if its file set says.
+    pub rows: Option<u64>,
 }
 
 impl Deref for Object {
@@ -85,7 +85,9 @@ impl Packer {
             bucket,
             entry,
             url,
-            location, rows } = object;
+            location,
+            rows,
+        } = object;
         let number = (self.buckets.iter().position(|known| known == bucket)).unwrap_or_else(|| {
             self.buckets.push(bucket.clone());
             self.buckets.len() - 1
@@ -100,17 +102,22 @@ impl Packer {
         Object {
             bucket: self.buckets[number].clone(),
             entry,
-            url, location, rows } } }
+            url,
+            location,
+            rows,
+        }
+    }
+}
 
 impl Object {
-/// `found` counts bad rows too.
-pub fn check_rows(&self, found: u64) -> Result<()> {
-    match self.rows.filter(|&listed| listed != found) {
+    /// `found` counts bad rows too.
+    pub fn check_rows(&self, found: u64) -> Result<()> {
+        match self.rows.filter(|&listed| listed != found) {
         Some(listed) => Err(Error::bad_file(format!("object \"{}\" has {found} rows, but its manifest says {listed}", self.url))
             .with_hint("It was changed since, or this table's options, such as header, are not those it was written with.")),
         None => Ok(()),
     }
-}
+    }
     /// Exactly these bytes of this version, in one buffer. The transfer runs to its end whether or
     /// not the task is polled, so a consumer that pauses never looks like a stall.
     pub fn get_range(&self, range: Range<u64>) -> Task<Result<Bytes>> {

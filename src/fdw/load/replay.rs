@@ -8,9 +8,9 @@ use std::collections::HashMap;
 use std::iter;
 use std::rc::Rc;
 
+use bucket_engine::definition::SetKind;
 use bucket_engine::format::RawRecord;
 use bucket_engine::scan::Kept;
-use bucket_engine::definition::SetKind;
 use bucket_engine::store::Object;
 use bucket_engine::{Error, SqlState};
 
@@ -119,9 +119,12 @@ fn run(call: &Call, reading: Reading) -> u64 {
 fn object_of(load: &Rejecting, call: &Call, reading: &Reading) -> Option<Object> {
     let account = &reading.intent.as_ref()?.account;
     let table = &call.source.definition;
-let locations = table.locations.iter().enumerate();
+    let locations = table.locations.iter().enumerate();
     let mut found = locations
-        .filter(|(_, location)| table.selection.set == SetKind::ManifestFile || load.entry.key.starts_with(&location.prefix))
+        .filter(|(_, location)| {
+            table.selection.set == SetKind::ManifestFile
+                || load.entry.key.starts_with(&location.prefix)
+        })
         .map(|(number, location)| (number, account.bucket(&location.bucket).or_raise()));
     let (location, bucket) = found.find(|(_, bucket)| bucket.name() == load.bucket)?;
     Some(Object {

@@ -61,13 +61,19 @@ pub fn parse(given: &Given, table: &TableDefinition, clock: &dyn Clock) -> Resul
         compression_level: compression_level(given, table)?,
         empty_as_null: given.is_set("empty_as_null"),
         manifest: given.is_set("manifest"),
-storage_class: given.text("storage_class").map(storage_class).transpose()?, }) }
+        storage_class: given.text("storage_class").map(storage_class).transpose()?,
+    })
+}
 
 /// Each provider has classes of its own, so the store judges the name.
 fn storage_class(name: &str) -> Result<String> {
     match is_label(name) {
         true => Ok(name.to_owned()),
-        false => Err(invalid_value("storage_class", name, "The value must be the name of a class, such as STANDARD_IA.")),
+        false => Err(invalid_value(
+            "storage_class",
+            name,
+            "The value must be the name of a class, such as STANDARD_IA.",
+        )),
     }
 }
 

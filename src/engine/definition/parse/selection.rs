@@ -6,7 +6,11 @@ use crate::definition::{Location, NameFilter, Selection, SetKind, Shard};
 
 pub fn parse(given: &Given, writes: bool) -> Result<Selection> {
     Ok(Selection {
-        set: if writes { SetKind::Prefixes } else { set(given)? },
+        set: if writes {
+            SetKind::Prefixes
+        } else {
+            set(given)?
+        },
         exact: given.is_set("exact"),
         include_hidden: given.is_set("include_hidden"),
         allow_empty: given.is_set("allow_empty"),
@@ -24,7 +28,8 @@ fn set(given: &Given) -> Result<SetKind> {
     given.check_apart("manifest_file", "require_marker")?;
     Ok(match given.text("require_marker") {
         Some(name) if matches!(name, "" | "." | "..") || name.contains('/') => {
-            let expected = "The value must be the name of an object, such as _SUCCESS, without a folder.";
+            let expected =
+                "The value must be the name of an object, such as _SUCCESS, without a folder.";
             return Err(invalid_value("require_marker", name, expected));
         }
         Some(name) => SetKind::Marked(name.to_owned()),
@@ -36,10 +41,16 @@ fn set(given: &Given) -> Result<SetKind> {
 
 /// For a reader and a writer alike.
 pub fn check_location(given: &Given, location: &Location) -> Result<()> {
-let protocol = location.bucket.protocol();
-if let Some(name) = ["manifest", "require_marker"].into_iter().find(|name| given.is_set(name) && !protocol.is_listable) {
-    return Err(invalid(format!("option \"{name}\" does not apply to {}", protocol.noun())));
-}
+    let protocol = location.bucket.protocol();
+    if let Some(name) = ["manifest", "require_marker"]
+        .into_iter()
+        .find(|name| given.is_set(name) && !protocol.is_listable)
+    {
+        return Err(invalid(format!(
+            "option \"{name}\" does not apply to {}",
+            protocol.noun()
+        )));
+    }
     if given.is_set("manifest") && !(location.is_folder() && location.glob.is_none()) {
         let error = invalid("option \"manifest\" needs a location that ends in \"/\"");
         return Err(match given.is_set("write_only") {
@@ -48,8 +59,10 @@ if let Some(name) = ["manifest", "require_marker"].into_iter().find(|name| given
         });
     }
     if given.is_set("manifest_file") && location.is_folder() && location.glob.is_none() {
-        return Err(invalid("option \"manifest_file\" needs a location that names an object, not a folder")
-            .with_hint("To read by the manifests in a folder, set manifest 'true'."));
+        return Err(invalid(
+            "option \"manifest_file\" needs a location that names an object, not a folder",
+        )
+        .with_hint("To read by the manifests in a folder, set manifest 'true'."));
     }
     Ok(())
 }
@@ -90,4 +103,3 @@ fn shard(text: &str) -> Result<Shard> {
         .filter(|shard| (1..=shard.count).contains(&shard.index))
         .ok_or_else(|| invalid_value("shard", text, "The value must be i/n, with i from 1 to n."))
 }
-

@@ -52,9 +52,9 @@ impl ServerDefinition {
             max_retries: given.integer("max_retries").map(|n| n as u32),
             server_side_encryption: server_side_encryption(&given)?,
             proxy: proxy(&given)?,
-requester_pays: given.is_set("requester_pays"),
-sts_endpoint: endpoint(&given, "sts_endpoint")?,
-date_order: date_order(&given),
+            requester_pays: given.is_set("requester_pays"),
+            sts_endpoint: endpoint(&given, "sts_endpoint")?,
+            date_order: date_order(&given),
         })
     }
 
@@ -129,16 +129,17 @@ fn appid(text: &str) -> Result<String> {
 fn proxy(given: &Given) -> Result<Option<Endpoint>> {
     match endpoint(given, "proxy")? {
         Some(proxy) if !proxy.path.is_empty() => {
-            Err(invalid("invalid value for option \"proxy\"").with_detail("A proxy's URL has no path."))
+            Err(invalid("invalid value for option \"proxy\"")
+                .with_detail("A proxy's URL has no path."))
         }
         proxy => Ok(proxy),
     }
 }
 
 fn endpoint(given: &Given, option: &str) -> Result<Option<Endpoint>> {
-let Some(text) = given.text(option) else {
-    return Ok(None);
-};
+    let Some(text) = given.text(option) else {
+        return Ok(None);
+    };
     // The value is not repeated: a URL may hold a password.
     let refuse = || {
         invalid(format!("invalid value for option \"{option}\"")).with_detail(
@@ -157,10 +158,10 @@ let Some(text) = given.text(option) else {
         return Err(refuse());
     }
     Ok(Some(Endpoint {
-    https,
-    authority: authority.to_ascii_lowercase(),
-    path: rest[authority.len()..].to_owned(),
-}))
+        https,
+        authority: authority.to_ascii_lowercase(),
+        path: rest[authority.len()..].to_owned(),
+    }))
 }
 
 fn places(option: &str, list: &str) -> Result<Vec<AllowedLocation>> {

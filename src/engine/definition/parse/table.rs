@@ -9,7 +9,8 @@ use crate::definition::options::{
     table_option,
 };
 use crate::definition::{
-    Clock, Codec, Column, FixedClock, Formats, InlineKeys, Location, LogErrors, MASK, Protocol, RejectLimit, RejectOptions, TableDefinition,
+    Clock, Codec, Column, FixedClock, Formats, InlineKeys, Location, LogErrors, MASK, Protocol,
+    RejectLimit, RejectOptions, TableDefinition,
 };
 use crate::{Error, Notice, Result, SqlState};
 
@@ -147,7 +148,8 @@ fn parse_options(
     table.region = server::region(&given)?;
     table.encrypt = given.bool("encrypt");
     check_locations(&table, &given)?;
-(table.locations.iter()).try_for_each(|location| selection::check_location(&given, location))?;
+    (table.locations.iter())
+        .try_for_each(|location| selection::check_location(&given, location))?;
     table.codec = codec(&given);
     table.codec_given = given.word("compression").is_some();
     if let Some(megabytes) = given.integer("chunksize") {

@@ -16,7 +16,8 @@ pub static PROTOCOL: Protocol = Protocol {
     options: &[
         "access_key",
         "security_token",
-        "encrypt", "storage_class",
+        "encrypt",
+        "storage_class",
         "region",
         "server_side_encryption",
     ],
@@ -163,7 +164,13 @@ fn aws_region(host: &str) -> Option<&str> {
 
 fn check_credentials(credentials: &Credentials) -> Result<()> {
     let has = |name| credentials.has(name);
-    for name in ["access_key", "secret_access_key", "security_token", "role_arn", "external_id"] {
+    for name in [
+        "access_key",
+        "secret_access_key",
+        "security_token",
+        "role_arn",
+        "external_id",
+    ] {
         // The secret key only feeds the signature; the others are sent.
         let fits = |text: &str| match name {
             "secret_access_key" => {
@@ -181,12 +188,18 @@ fn check_credentials(credentials: &Credentials) -> Result<()> {
         || (has("security_token") && !has("access_key"))
     {
         return Err(invalid(
-            "options \"access_key\" and \"secret_access_key\" must both be given", )); }
-if has("role_arn") && !has("access_key") && !has("instance_credentials") {
-    return Err(invalid("option \"role_arn\" needs keys or instance_credentials to assume the role with"));
-}
-if has("external_id") && !has("role_arn") {
-    return Err(invalid("option \"external_id\" needs the option \"role_arn\""));
-}
+            "options \"access_key\" and \"secret_access_key\" must both be given",
+        ));
+    }
+    if has("role_arn") && !has("access_key") && !has("instance_credentials") {
+        return Err(invalid(
+            "option \"role_arn\" needs keys or instance_credentials to assume the role with",
+        ));
+    }
+    if has("external_id") && !has("role_arn") {
+        return Err(invalid(
+            "option \"external_id\" needs the option \"role_arn\"",
+        ));
+    }
     Ok(())
 }

@@ -7,7 +7,6 @@
 //! An export publishes its manifest last, and an overwrite deletes only after that. So the manifests
 //! of any moment list whole exports, and a check that fails as they change is made again.
 
-pub mod document;
 mod places;
 mod roster;
 #[cfg(test)]
@@ -15,9 +14,9 @@ mod tests;
 
 use async_trait::async_trait;
 
-use self::document::is_manifest;
 use self::places::{Places, Root};
 use self::roster::Roster;
+use super::manifest_document::is_manifest;
 use super::prefix::{Prefixes, Selector, is_in_shard};
 use super::{FileSet, Narrowing, Pace, Tally, folder_of, is_hidden};
 use crate::definition::{Selection, SetKind, TableDefinition};
@@ -32,7 +31,7 @@ pub struct Manifested {
     table: TableDefinition,
     places: Places,
     /// Each location's.
-filters: Vec<Selector>,
+    filters: Vec<Selector>,
     objects: Option<Box<dyn Iterator<Item = Object>>>,
     notices: Vec<Notice>,
 }
@@ -43,7 +42,9 @@ impl Manifested {
             account: account.clone(),
             table: table.clone(),
             places: Places::new(account, table)?,
-            filters: (table.locations.iter()).map(|it| Selector::new(it, &table.selection)).collect(),
+            filters: (table.locations.iter())
+                .map(|it| Selector::new(it, &table.selection))
+                .collect(),
             objects: None,
             notices: Vec::new(),
         })
@@ -54,7 +55,11 @@ impl Manifested {
     }
 
     async fn settle(&mut self) -> Result<Roster> {
-        let of_change = [SqlState::SERIALIZATION_FAILURE, SqlState::UNDEFINED_FILE, SqlState::BAD_COPY_FILE_FORMAT];
+        let of_change = [
+            SqlState::SERIALIZATION_FAILURE,
+            SqlState::UNDEFINED_FILE,
+            SqlState::BAD_COPY_FILE_FORMAT,
+        ];
         let mut manifests = self.find_manifests().await?;
         for _ in 0..MOST_ATTEMPTS {
             let outcome = self.resolve(manifests.clone()).await;
@@ -72,7 +77,8 @@ impl Manifested {
             }
         }
         let message = "the location's manifests kept changing while they were being read";
-        Err(Error::new(SqlState::SERIALIZATION_FAILURE, message).with_hint("Run the statement again."))
+        Err(Error::new(SqlState::SERIALIZATION_FAILURE, message)
+            .with_hint("Run the statement again."))
     }
 
     async fn find_manifests(&mut self) -> Result<Vec<Object>> {
@@ -85,7 +91,10 @@ impl Manifested {
                 ignore_table_log: true,
                 ..Selection::default()
             };
-            let table = TableDefinition { selection, ..self.table.clone() };
+            let table = TableDefinition {
+                selection,
+                ..self.table.clone()
+            };
             let mut named = Prefixes::new(&self.account, &table, Narrowing::default())?;
             while let Some(manifest) = named.next().await? {
                 manifests.push(manifest);
@@ -100,16 +109,20 @@ impl Manifested {
             while let Some(entry) = pages.try_next().await? {
                 pace.step(1).await;
                 // A folder that cannot be listed may hold one.
-let (key, folder) = (&entry.key, folder_of(&entry.key));
-if !(is_manifest(key) || key == folder) || is_hidden(prefix, folder) {
-    continue;
-}
-let url = format!("{}{key}", root.url);
-match entry.kind {
-    Kind::Barred(obstacle) => return Err(obstacle.report("read", &url)),
-    _ if key == folder => {}
-    _ => manifests.push(Object { url, location, ..root.bucket.object(entry) }),
-}
+                let (key, folder) = (&entry.key, folder_of(&entry.key));
+                if !(is_manifest(key) || key == folder) || is_hidden(prefix, folder) {
+                    continue;
+                }
+                let url = format!("{}{key}", root.url);
+                match entry.kind {
+                    Kind::Barred(obstacle) => return Err(obstacle.report("read", &url)),
+                    _ if key == folder => {}
+                    _ => manifests.push(Object {
+                        url,
+                        location,
+                        ..root.bucket.object(entry)
+                    }),
+                }
             }
         }
         Ok(manifests)
@@ -128,9 +141,11 @@ match entry.kind {
             }));
         }
         let missing = roster.verify().await?;
-        self.notices.extend(missing.notice("that a manifest lists as not mandatory").map(|notice| {
-            notice.with_hint("No such object exists.")
-        }));
+        self.notices.extend(
+            missing
+                .notice("that a manifest lists as not mandatory")
+                .map(|notice| notice.with_hint("No such object exists.")),
+        );
         Ok(roster)
     }
 
@@ -156,12 +171,16 @@ match entry.kind {
         let wants = |root: &Root, key: &str, location: usize| {
             let admits = self.filters[location].admits(key);
             (listed, admitted) = (listed + 1, admitted + usize::from(admits));
-            admits && (selection.shard).is_none_or(|shard| is_in_shard(shard, root.bucket.name(), key))
+            admits
+                && (selection.shard).is_none_or(|shard| is_in_shard(shard, root.bucket.name(), key))
         };
         roster.choose(self.filters[0].passes(), wants).await;
         if listed > 0 && admitted == 0 && !selection.allow_empty {
-            let message = "path_filter or file_filter excludes every object that the manifests list";
-            return Err(Error::new(SqlState::UNDEFINED_FILE, message).with_hint("Check those options."));
+            let message =
+                "path_filter or file_filter excludes every object that the manifests list";
+            return Err(
+                Error::new(SqlState::UNDEFINED_FILE, message).with_hint("Check those options.")
+            );
         }
         Ok(())
     }
@@ -174,7 +193,9 @@ match entry.kind {
             while let Some(entry) = pages.try_next().await? {
                 pace.step(filters.passes()).await;
                 let key = &entry.key;
-                if !(roster.meet(root, &entry) || entry.is_folder_marker() || is_hidden(prefix, key))
+                if !(roster.meet(root, &entry)
+                    || entry.is_folder_marker()
+                    || is_hidden(prefix, key))
                     && filters.admits(key)
                 {
                     unlisted.add(|| format!("{}{key}", root.url));

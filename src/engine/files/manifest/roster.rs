@@ -6,8 +6,8 @@ use std::rc::Rc;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 
-use super::document::{Manifest, name_of};
 use super::places::{Places, Root};
+use crate::files::manifest_document::{Manifest, name_of};
 use crate::files::{Pace, Tally};
 use crate::memory::Reservation;
 use crate::store::{Entry, Kind, Object};
@@ -45,7 +45,8 @@ impl Roster {
         while let Some(newest) = manifests.pop() {
             let mut batch = vec![newest];
             while batch.len() < REQUESTS_AT_ONCE
-                && let Some(small) = manifests.pop_if(|next| next.known_size().is_some_and(|size| size <= SMALL_BYTES))
+                && let Some(small) = manifests
+                    .pop_if(|next| next.known_size().is_some_and(|size| size <= SMALL_BYTES))
             {
                 batch.push(small);
             }
@@ -67,7 +68,12 @@ impl Roster {
         matches!(self.objects.get(&name), Some(None))
     }
 
-    async fn add(&mut self, places: &mut Places, object: Rc<Object>, manifest: Manifest) -> Result<()> {
+    async fn add(
+        &mut self,
+        places: &mut Places,
+        object: Rc<Object>,
+        manifest: Manifest,
+    ) -> Result<()> {
         let urls = (manifest.entries.iter().map(|item| &item.url)).chain(&manifest.removes);
         let bytes: usize = urls.map(|url| ENTRY_BYTES + 2 * url.len()).sum();
         self.memory.require(self.memory.bytes() + bytes)?;
@@ -75,8 +81,14 @@ impl Roster {
             self.pace.step(1).await;
             let place = places.find(&item.url);
             let (root, key) = place
-                .and_then(|(root, key)| places.check_reach(&root, &key, &object).map(|()| (root, key)))
-                .map_err(|error| error.with_context(format!("entry {number} of manifest \"{}\"", object.url)))?;
+                .and_then(|(root, key)| {
+                    places
+                        .check_reach(&root, &key, &object)
+                        .map(|()| (root, key))
+                })
+                .map_err(|error| {
+                    error.with_context(format!("entry {number} of manifest \"{}\"", object.url))
+                })?;
             let name = (key, root.number);
             self.objects.entry(name).or_insert(Some(Listed {
                 root,
@@ -97,7 +109,11 @@ impl Roster {
 
     /// Keeps the objects that `wants`, given the root, the key and the manifest's location, takes.
     /// It may make that many `passes` over a key.
-    pub async fn choose(&mut self, passes: usize, mut wants: impl FnMut(&Root, &str, usize) -> bool) {
+    pub async fn choose(
+        &mut self,
+        passes: usize,
+        mut wants: impl FnMut(&Root, &str, usize) -> bool,
+    ) {
         for ((key, _), slot) in &mut self.objects {
             self.pace.step(passes).await;
             slot.take_if(|listed| !wants(&listed.root, key, listed.manifest.location));
@@ -116,7 +132,8 @@ impl Roster {
     /// Looks up the objects that were not met, and fails unless all are as listed. Counts the
     /// missing ones that may be.
     pub async fn verify(&mut self) -> Result<Tally> {
-        let listed = (self.objects.iter_mut()).filter_map(|((key, _), slot)| Some((key, slot.as_mut()?)));
+        let listed =
+            (self.objects.iter_mut()).filter_map(|((key, _), slot)| Some((key, slot.as_mut()?)));
         let look_ups = stream::iter(listed).map(|(key, listed)| async move {
             if listed.found.is_none() {
                 listed.found = listed.root.bucket.head(key).await?;
@@ -137,15 +154,18 @@ impl Roster {
     /// In key order, each with its manifest's location.
     pub fn into_objects(self) -> impl Iterator<Item = Object> {
         let memory = self.memory;
-        self.objects.into_values().flatten().filter_map(move |listed| {
-            let (_held, entry) = (&memory, listed.found.clone()?);
-            Some(Object {
-                url: listed.url(&entry.key),
-                location: listed.manifest.location,
-                rows: listed.rows,
-                ..listed.root.bucket.object(entry)
+        self.objects
+            .into_values()
+            .flatten()
+            .filter_map(move |listed| {
+                let (_held, entry) = (&memory, listed.found.clone()?);
+                Some(Object {
+                    url: listed.url(&entry.key),
+                    location: listed.manifest.location,
+                    rows: listed.rows,
+                    ..listed.root.bucket.object(entry)
+                })
             })
-        })
     }
 }
 
@@ -157,17 +177,28 @@ impl Listed {
     fn check(&self, key: &str) -> Result<()> {
         let error = match (&self.found, self.size) {
             (None, _) if self.is_mandatory => {
-                let message = format!("object \"{}\" is in a manifest, but does not exist", self.url(key));
+                let message = format!(
+                    "object \"{}\" is in a manifest, but does not exist",
+                    self.url(key)
+                );
                 Error::new(SqlState::UNDEFINED_FILE, message)
                     .with_hint("Restore the object, or take it out of the manifest.")
             }
-            (Some(Entry { kind: Kind::Barred(obstacle), .. }), _) => obstacle.report("read", &self.url(key)),
-(Some(found), Some(size)) if found.known_size().is_some_and(|own| own != size) => Error::bad_file(format!(
-                "object \"{}\" has {} bytes, but its manifest says {size}",
-                self.url(key),
-                found.size
-            ))
-            .with_hint("It was changed since, or an export that replaces it has not finished."),
+            (
+                Some(Entry {
+                    kind: Kind::Barred(obstacle),
+                    ..
+                }),
+                _,
+            ) => obstacle.report("read", &self.url(key)),
+            (Some(found), Some(size)) if found.known_size().is_some_and(|own| own != size) => {
+                Error::bad_file(format!(
+                    "object \"{}\" has {} bytes, but its manifest says {size}",
+                    self.url(key),
+                    found.size
+                ))
+                .with_hint("It was changed since, or an export that replaces it has not finished.")
+            }
             _ => return Ok(()),
         };
         Err(error.with_context(format!("manifest \"{}\"", self.manifest.url)))

@@ -15,8 +15,6 @@ use crate::files::common::PASSES_PER_TURN;
 use crate::store::{Account, Bucket, Object};
 use crate::{Notice, Result};
 
-
-
 pub struct Listing {
     shared: Shared,
     buckets: Vec<BucketListing>,

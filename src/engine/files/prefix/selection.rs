@@ -82,12 +82,12 @@ impl Selector {
     }
 
     /// Whether the filters let a key pass.
-pub fn admits(&self, key: &str) -> bool {
-    let (candidates, name) = self.split(key);
-    self.folders.admits(candidates) && self.names.admits([name].into_iter())
-}
+    pub fn admits(&self, key: &str) -> bool {
+        let (candidates, name) = self.split(key);
+        self.folders.admits(candidates) && self.names.admits([name].into_iter())
+    }
 
-fn may_select_below(&self, folder: &str) -> bool {
+    fn may_select_below(&self, folder: &str) -> bool {
         !self.exact
             && folder.starts_with(&self.prefix)
             && self
@@ -128,7 +128,7 @@ fn may_select_below(&self, folder: &str) -> bool {
             return Verdict::Unrelated;
         }
         let is_hidden = self.is_hidden(key);
-match self.admits(key) {
+        match self.admits(key) {
             true if is_hidden => Verdict::Hidden,
             true => Verdict::Selected,
             false if is_hidden => Verdict::Unrelated,

@@ -27,10 +27,16 @@ pub fn kept_as(name: &str) -> Option<String> {
 }
 
 pub fn furnish(server: &ServerDefinition, headers: &mut Headers) {
-if let Some((_, class)) = headers.iter().find(|(name, _)| name == Attributes::STORAGE_CLASS).cloned() {
-    headers.retain(|(name, _)| !name.ends_with(Attributes::STORAGE_CLASS) || name.starts_with(METADATA));
-    headers.push((STORAGE_CLASS.into(), class));
-}
+    if let Some((_, class)) = headers
+        .iter()
+        .find(|(name, _)| name == Attributes::STORAGE_CLASS)
+        .cloned()
+    {
+        headers.retain(|(name, _)| {
+            !name.ends_with(Attributes::STORAGE_CLASS) || name.starts_with(METADATA)
+        });
+        headers.push((STORAGE_CLASS.into(), class));
+    }
     if let Some(encryption) = &server.server_side_encryption {
         let (method, key_id) = match encryption {
             ServerSideEncryption::Aes256 => ("AES256", None),

@@ -43,13 +43,27 @@ impl Identity {
     }
 }
 
-pub fn authorize(request: &mut HttpRequest, keys: &AwsCredential, service: &str, region: &str, signs_body: bool) -> Result<Signature> {
+pub fn authorize(
+    request: &mut HttpRequest,
+    keys: &AwsCredential,
+    service: &str,
+    region: &str,
+    signs_body: bool,
+) -> Result<Signature> {
     AwsAuthorizer::new(keys, service, region)
         .with_sign_payload(signs_body)
         .try_authorize(request, None)
-        .map_err(|error| Error::new(SqlState::INVALID_PARAMETER_VALUE, format!("could not sign a request: {error}")))?;
+        .map_err(|error| {
+            Error::new(
+                SqlState::INVALID_PARAMETER_VALUE,
+                format!("could not sign a request: {error}"),
+            )
+        })?;
     let secrets = keys.token.iter().chain([&keys.secret_key, &keys.key_id]);
-    Ok(Signature { secrets: secrets.cloned().collect(), region: region.to_owned() })
+    Ok(Signature {
+        secrets: secrets.cloned().collect(),
+        region: region.to_owned(),
+    })
 }
 
 /// The signer panics on text that a header cannot carry.

@@ -22,8 +22,8 @@ use super::{
     Account, Attributes, Chunk, Depth, Entry, Found, Page, Predecessor, Publication, Sink, Store,
     Upload,
 };
-use crate::definition::{AllowedLocation, Provider, S3Bucket, ServerDefinition};
 use crate::Result;
+use crate::definition::{AllowedLocation, Provider, S3Bucket, ServerDefinition};
 
 /// A bucket at its address. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -153,22 +153,23 @@ impl Service for S3 {
     async fn sign(&self, request: &mut HttpRequest) -> Result<Signature> {
         let region = self.address().region.clone();
         let account = &self.0.route.account;
-let credentials = &account.access().credentials;
-let identity = Identity::new(credentials)?;
-let Some(mut keys) = identity.current().await? else {
+        let credentials = &account.access().credentials;
+        let identity = Identity::new(credentials)?;
+        let Some(mut keys) = identity.current().await? else {
             return Ok(Signature {
                 secrets: Vec::new(),
                 region,
             });
         };
         if credentials.has("role_arn") {
-    let sts = Sts::new(self.server(), &self.0.address)?;
-    keys = sts.assume(account, credentials, &keys).await?;
-}
-if self.server().requester_pays {
-    (request.headers_mut()).insert("x-amz-request-payer", HeaderValue::from_static("requester"));
-}
-let is_empty =
+            let sts = Sts::new(self.server(), &self.0.address)?;
+            keys = sts.assume(account, credentials, &keys).await?;
+        }
+        if self.server().requester_pays {
+            (request.headers_mut())
+                .insert("x-amz-request-payer", HeaderValue::from_static("requester"));
+        }
+        let is_empty =
             web::header(request.headers(), "content-length").is_none_or(|length| length == "0");
         // Not every store checks a signed payload, so uploads carry a checksum instead.
         authorize(request, &keys, "s3", &region, is_empty)

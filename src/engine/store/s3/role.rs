@@ -15,12 +15,15 @@ use super::S3;
 use super::address::Address;
 use super::identity::{authorize, fit_for_headers};
 use crate::definition::{Credentials, Endpoint, Provider, ServerDefinition};
+use crate::store::Account;
 use crate::store::retry::Backoff;
 use crate::store::web::{Dialect, Failure, Reply, Route, Service};
-use crate::store::Account;
 use crate::{Error, Result, SqlState};
 
-const DIALECT: Dialect = Dialect { name: "STS", ..*S3::DIALECT };
+const DIALECT: Dialect = Dialect {
+    name: "STS",
+    ..*S3::DIALECT
+};
 /// The most that STS gives a role that another role assumes.
 const LIFETIME: Duration = Duration::from_secs(3600);
 const RENEWAL_MARGIN: Duration = Duration::from_secs(300);
@@ -71,11 +74,19 @@ impl Sts {
             (None, Some(Provider::Aws), _) => {
                 let country = if region.starts_with("cn-") { ".cn" } else { "" };
                 let authority = format!("sts.{region}.amazonaws.com{country}");
-                Endpoint { https: None, authority, path: String::new() }
+                Endpoint {
+                    https: None,
+                    authority,
+                    path: String::new(),
+                }
             }
-            (None, None, Some(store)) => Endpoint { https: Some(address.https), ..store.clone() },
+            (None, None, Some(store)) => Endpoint {
+                https: Some(address.https),
+                ..store.clone()
+            },
             _ => {
-                let message = "option \"role_arn\" needs the server's option \"sts_endpoint\" for this store";
+                let message =
+                    "option \"role_arn\" needs the server's option \"sts_endpoint\" for this store";
                 return Err(Error::new(SqlState::INVALID_PARAMETER_VALUE, message));
             }
         };
@@ -88,11 +99,19 @@ impl Sts {
 
     fn url(&self) -> String {
         let scheme = if self.is_https() { "https" } else { "http" };
-        format!("{scheme}://{}{}/", self.endpoint.authority, self.endpoint.path)
+        format!(
+            "{scheme}://{}{}/",
+            self.endpoint.authority, self.endpoint.path
+        )
     }
 
     /// The role's keys for now. `own` are those that `credentials` have without it.
-    pub async fn assume(&self, account: &Account, credentials: &Credentials, own: &AwsCredential) -> Result<Arc<AwsCredential>> {
+    pub async fn assume(
+        &self,
+        account: &Account,
+        credentials: &Credentials,
+        own: &AwsCredential,
+    ) -> Result<Arc<AwsCredential>> {
         let slot = self.slot(account.server(), credentials);
         let mut session = slot.lock().await;
         if let Some(session) = session.as_ref().filter(|it| Instant::now() < it.renew_at) {
@@ -106,7 +125,12 @@ impl Sts {
                 Err(failure) => failure,
             };
             let pause = failure.is_transient().then(|| {
-                backoff.pause(Instant::now(), account.server().max_retries, account.outage(), failure.retry_after())
+                backoff.pause(
+                    Instant::now(),
+                    account.server().max_retries,
+                    account.outage(),
+                    failure.retry_after(),
+                )
             });
             match pause.flatten() {
                 Some(pause) => sleep(pause).await,
@@ -123,10 +147,14 @@ impl Sts {
         /// The most recently used comes last.
         static SLOTS: Mutex<Vec<(Key, Slot)>> = Mutex::new(Vec::new());
         let mut slots = SLOTS.lock();
-        let known = (slots.iter()).rposition(|((a, b, c), _)| (a, b, c) == (self, server, credentials));
+        let known =
+            (slots.iter()).rposition(|((a, b, c), _)| (a, b, c) == (self, server, credentials));
         let entry = match known {
             Some(index) => slots.remove(index),
-            None => ((self.clone(), server.clone(), credentials.clone()), Slot::default()),
+            None => (
+                (self.clone(), server.clone(), credentials.clone()),
+                Slot::default(),
+            ),
         };
         if slots.len() == MAX_SESSIONS {
             slots.remove(0);
@@ -136,7 +164,12 @@ impl Sts {
         slot
     }
 
-    async fn ask(&self, route: &Route, credentials: &Credentials, own: &AwsCredential) -> Result<Session, Failure> {
+    async fn ask(
+        &self,
+        route: &Route,
+        credentials: &Credentials,
+        own: &AwsCredential,
+    ) -> Result<Session, Failure> {
         let (form, external_id) = (form(credentials), credentials.get("external_id"));
         let unfit = |_| Failure::Garbled("the request cannot be sent to this address");
         let mut draft = http::Request::post(self.url())
@@ -152,21 +185,38 @@ impl Sts {
         route.account.count_request();
         let response = timeout(stall_timeout, line.client().execute(request)).await;
         let response = response.map_err(|_| Failure::Stalled(stall_timeout))??;
-        let mut reply = Reply { response, stall_timeout, signature, line: Some(line) };
+        let mut reply = Reply {
+            response,
+            stall_timeout,
+            signature,
+            line: Some(line),
+        };
         let body = reply.body().await?;
         if !reply.status().is_success() {
             // S3's error document, within another.
             let start = memchr::memmem::find(&body, b"<Error>").unwrap_or_default();
             return Err(reply.refusal(&body[start..]));
         }
-        Session::parse(&body, SystemTime::now()).ok_or(Failure::Garbled("the reply holds no usable keys"))
+        Session::parse(&body, SystemTime::now())
+            .ok_or(Failure::Garbled("the reply holds no usable keys"))
     }
 
     fn report(&self, failure: Failure, credentials: &Credentials, attempts: u32) -> Error {
-        let (code, role) = (failure.code().to_owned(), credentials.get("role_arn").unwrap_or_default());
-        let mut error = failure.report(&DIALECT, "assume role", role, &self.endpoint.authority, attempts);
+        let (code, role) = (
+            failure.code().to_owned(),
+            credentials.get("role_arn").unwrap_or_default(),
+        );
+        let mut error = failure.report(
+            &DIALECT,
+            "assume role",
+            role,
+            &self.endpoint.authority,
+            attempts,
+        );
         match code.as_str() {
-            "AccessDenied" => error.with_hint("Check role_arn, external_id and the role's trust policy."),
+            "AccessDenied" => {
+                error.with_hint("Check role_arn, external_id and the role's trust policy.")
+            }
             "InvalidClientTokenId" => {
                 error.sqlstate = SqlState::INVALID_AUTHORIZATION;
                 error.with_hint(DIALECT.wrong_keys)
@@ -179,9 +229,15 @@ impl Sts {
 fn form(credentials: &Credentials) -> String {
     let given = [("RoleArn", "role_arn"), ("ExternalId", "external_id")];
     url::form_urlencoded::Serializer::new(String::new())
-        .extend_pairs([("Action", "AssumeRole"), ("Version", "2011-06-15"), ("RoleSessionName", "bucket_fdw")])
+        .extend_pairs([
+            ("Action", "AssumeRole"),
+            ("Version", "2011-06-15"),
+            ("RoleSessionName", "bucket_fdw"),
+        ])
         .append_pair("DurationSeconds", &LIFETIME.as_secs().to_string())
-        .extend_pairs((given.into_iter()).filter_map(|(name, option)| Some((name, credentials.get(option)?))))
+        .extend_pairs(
+            (given.into_iter()).filter_map(|(name, option)| Some((name, credentials.get(option)?))),
+        )
         .finish()
 }
 
@@ -210,7 +266,11 @@ mod tests {
 
     /// Sends nothing.
     fn url(server: &[(&str, &str)], location: &str) -> Result<String> {
-        let options = Vec::from_iter(server.iter().map(|(name, value)| (name.to_string(), value.to_string())));
+        let options = Vec::from_iter(
+            server
+                .iter()
+                .map(|(name, value)| (name.to_string(), value.to_string())),
+        );
         let server = ServerDefinition::parse(&options)?;
         let location = &Location::parse_list(location, false, &FixedClock(0))?[0];
         let address = Address::new(&server, location.bucket.as_s3().unwrap(), None)?;
@@ -221,10 +281,22 @@ mod tests {
     fn a_role_is_assumed_at_the_stores_own_provider() {
         for (server, expected) in [
             (&[][..], "https://sts.us-east-1.amazonaws.com/"),
-            (&[("region", "cn-north-1"), ("encrypt", "off")], "https://sts.cn-north-1.amazonaws.com.cn/"),
-            (&[("endpoint", "s3.eu-west-1.amazonaws.com")], "https://sts.eu-west-1.amazonaws.com/"),
-            (&[("endpoint", "store.example:9000"), ("encrypt", "off")], "http://store.example:9000/"),
-            (&[("sts_endpoint", "sts.example/x"), ("encrypt", "off")], "https://sts.example/x/"),
+            (
+                &[("region", "cn-north-1"), ("encrypt", "off")],
+                "https://sts.cn-north-1.amazonaws.com.cn/",
+            ),
+            (
+                &[("endpoint", "s3.eu-west-1.amazonaws.com")],
+                "https://sts.eu-west-1.amazonaws.com/",
+            ),
+            (
+                &[("endpoint", "store.example:9000"), ("encrypt", "off")],
+                "http://store.example:9000/",
+            ),
+            (
+                &[("sts_endpoint", "sts.example/x"), ("encrypt", "off")],
+                "https://sts.example/x/",
+            ),
         ] {
             assert_eq!(url(server, "s3://b/").unwrap(), expected);
         }
@@ -233,14 +305,22 @@ mod tests {
 
     #[test]
     fn keys_are_renewed_before_they_expire() {
-        for (expiry, seconds) in [("01:00", 3300), ("12:00", 3300), ("00:04", 120), ("00:00", 0)] {
+        for (expiry, seconds) in [
+            ("01:00", 3300),
+            ("12:00", 3300),
+            ("00:04", 120),
+            ("00:00", 0),
+        ] {
             let reply = format!(
                 "<R><AssumeRoleResult><Credentials><AccessKeyId>a</AccessKeyId><SecretAccessKey>b</SecretAccessKey>\
                  <SessionToken>c</SessionToken><Expiration>1970-01-01T{expiry}:00Z</Expiration></Credentials></AssumeRoleResult></R>"
             );
             let before = Instant::now();
             let session = Session::parse(reply.as_bytes(), SystemTime::UNIX_EPOCH).unwrap();
-            assert!((before..=Instant::now()).contains(&(session.renew_at - Duration::from_secs(seconds))));
+            assert!(
+                (before..=Instant::now())
+                    .contains(&(session.renew_at - Duration::from_secs(seconds)))
+            );
         }
     }
 }

@@ -46,10 +46,10 @@ pub struct Line(Connection<(Client, String), reqwest::Client>);
 
 impl Client {
     pub fn through(self, proxy: Option<Endpoint>) -> Self {
-    Self { proxy, ..self }
-}
+        Self { proxy, ..self }
+    }
 
-/// Waits for a free descriptor, and connects only at the first request.
+    /// Waits for a free descriptor, and connects only at the first request.
     pub async fn line(&self, authority: &str, is_lasting: bool) -> Result<Line> {
         let key = (self.clone(), authority.to_owned());
         let mut connection = match is_lasting {
@@ -74,11 +74,18 @@ impl Client {
             .dns_resolver(Resolver)
             .pool_max_idle_per_host(1)
             .pool_idle_timeout(None);
-        if let Some(Endpoint { https, authority, .. }) = &self.proxy {
-    let scheme = if *https == Some(true) { "https" } else { "http" };
-    builder = builder.proxy(Proxy::all(format!("{scheme}://{authority}"))?);
-}
-match &*self.tls {
+        if let Some(Endpoint {
+            https, authority, ..
+        }) = &self.proxy
+        {
+            let scheme = if *https == Some(true) {
+                "https"
+            } else {
+                "http"
+            };
+            builder = builder.proxy(Proxy::all(format!("{scheme}://{authority}"))?);
+        }
+        match &*self.tls {
             None => builder.tls_certs_only([]).build(),
             Some(config) => builder.tls_backend_preconfigured(config.clone()).build(),
         }
@@ -113,7 +120,10 @@ pub fn client(https: bool, ca_file: Option<&Path>) -> Result<Client> {
     let mut clients = CLIENTS.lock();
     let client = match clients.iter().position(|(known, _)| *known == trust) {
         Some(index) => clients.remove(index).1,
-        None => Client { tls: Arc::new(tls_config(&trust).map_err(|error| no_tls(&error))?), proxy: None },
+        None => Client {
+            tls: Arc::new(tls_config(&trust).map_err(|error| no_tls(&error))?),
+            proxy: None,
+        },
     };
     if clients.len() == MAX_CLIENTS {
         clients.remove(0);

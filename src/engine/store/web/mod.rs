@@ -148,26 +148,26 @@ pub struct Route {
 impl Route {
     pub fn new(account: &Account, https: bool) -> Result<Self> {
         let ServerDefinition { ca_file, proxy, .. } = account.server();
-let needs_tls = https || proxy.as_ref().is_some_and(|it| it.https == Some(true));
-Ok(Self {
-    account: account.clone(),
-    client: client::client(needs_tls, ca_file.as_deref())?.through(proxy.clone()),
-    quirks: Quirks::default(),
-})
-}
-
-pub async fn line(&self, host: &str, is_lasting: bool) -> Result<client::Line> {
-    self.client.line(host, is_lasting).await
-}
-
-/// Names the proxy, if there is one, in an error that may be its doing.
-pub fn explain(&self, mut error: Error) -> Error {
-    if let Some(proxy) = &self.account.server().proxy
-        && [SqlState::CONNECTION_FAILURE, SqlState::IO_ERROR].contains(&error.sqlstate)
-        && let Some(detail) = error.detail.as_mut().filter(|it| !it.contains(PROXIED))
-    {
-        *detail += &format!(" {PROXIED} \"{}\".", proxy.authority);
+        let needs_tls = https || proxy.as_ref().is_some_and(|it| it.https == Some(true));
+        Ok(Self {
+            account: account.clone(),
+            client: client::client(needs_tls, ca_file.as_deref())?.through(proxy.clone()),
+            quirks: Quirks::default(),
+        })
     }
-    error
-}
+
+    pub async fn line(&self, host: &str, is_lasting: bool) -> Result<client::Line> {
+        self.client.line(host, is_lasting).await
+    }
+
+    /// Names the proxy, if there is one, in an error that may be its doing.
+    pub fn explain(&self, mut error: Error) -> Error {
+        if let Some(proxy) = &self.account.server().proxy
+            && [SqlState::CONNECTION_FAILURE, SqlState::IO_ERROR].contains(&error.sqlstate)
+            && let Some(detail) = error.detail.as_mut().filter(|it| !it.contains(PROXIED))
+        {
+            *detail += &format!(" {PROXIED} \"{}\".", proxy.authority);
+        }
+        error
+    }
 }

@@ -121,7 +121,8 @@ impl<S: Service> Request<S> {
         let (mut request, signature) = self.build().await?;
         let line = self
             .bucket
-            .route().line(self.bucket.host(), self.is_lasting)
+            .route()
+            .line(self.bucket.host(), self.is_lasting)
             .await?;
         let progress = Arc::new(Mutex::new(Instant::now()));
         if matches!(self.method, Method::PUT | Method::POST) {
@@ -206,7 +207,7 @@ impl<S: Service> Request<S> {
     pub fn report(&self, failure: Failure) -> Error {
         let (url, host) = (self.bucket.url(&self.key), self.bucket.host());
         let error = failure.report(S::DIALECT, self.action, &url, host, self.attempts);
-self.bucket.route().explain(error)
+        self.bucket.route().explain(error)
     }
 
     /// Reads a reply's XML, which must be the document that was asked for and not, say, a web page.

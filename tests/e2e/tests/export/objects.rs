@@ -146,9 +146,9 @@ fn the_manifest_is_published_last() {
     t.run(&format!("INSERT INTO w {LARGE}"));
     let keys = t.keys("");
     let entry = |key: &String| {
-    let rows = t.get_text(key).lines().count();
-    json!({"url": t.url(key), "size": t.get(key).len(), "rows": rows, "total_rows": rows})
-};
+        let rows = t.get_text(key).lines().count();
+        json!({"url": t.url(key), "size": t.get(key).len(), "rows": rows, "total_rows": rows})
+    };
     let manifest: serde_json::Value = serde_json::from_slice(&t.get(&keys[0])).unwrap();
     assert_eq!(
         manifest,
@@ -178,15 +178,37 @@ fn a_storage_class_is_for_the_objects_and_not_their_manifest() {
     let t = Fixture::embedded();
     csv_table(&t, "d/", "storage_class 'GLACIER_IR', manifest 'true'");
     t.run(&format!("INSERT INTO w {LARGE}; INSERT INTO w VALUES (1)"));
-    csv_table(&t, "", "storage_class 'STANDARD_IA', file_name 'x', write_mode 'append'");
+    csv_table(
+        &t,
+        "",
+        "storage_class 'STANDARD_IA', file_name 'x', write_mode 'append'",
+    );
     t.run("INSERT INTO w VALUES (1)");
-    t.run("ALTER FOREIGN TABLE w OPTIONS (SET storage_class 'ONEZONE_IA'); INSERT INTO w VALUES (2)");
+    t.run(
+        "ALTER FOREIGN TABLE w OPTIONS (SET storage_class 'ONEZONE_IA'); INSERT INTO w VALUES (2)",
+    );
     let mut creations = t.s3().requests();
     creations.retain(|request| matches!(request.op, Op::Put | Op::CreateUpload));
-    let classes = Vec::from_iter(creations.iter().map(|it| it.header("x-amz-storage-class").unwrap_or("none")));
-    assert_eq!(classes, ["GLACIER_IR", "GLACIER_IR", "none", "none", "STANDARD_IA", "ONEZONE_IA"]);
-    t.error("ALTER FOREIGN TABLE w OPTIONS (SET storage_class E'a\\nb: c')").has("storage_class");
-    t.error("ALTER FOREIGN TABLE w OPTIONS (SET location 'gs://b/')").has("does not apply to gs://");
+    let classes = Vec::from_iter(
+        creations
+            .iter()
+            .map(|it| it.header("x-amz-storage-class").unwrap_or("none")),
+    );
+    assert_eq!(
+        classes,
+        [
+            "GLACIER_IR",
+            "GLACIER_IR",
+            "none",
+            "none",
+            "STANDARD_IA",
+            "ONEZONE_IA"
+        ]
+    );
+    t.error("ALTER FOREIGN TABLE w OPTIONS (SET storage_class E'a\\nb: c')")
+        .has("storage_class");
+    t.error("ALTER FOREIGN TABLE w OPTIONS (SET location 'gs://b/')")
+        .has("does not apply to gs://");
 }
 
 #[test]
@@ -203,7 +225,12 @@ fn with_requester_pays_every_request_says_so_under_its_signature() {
     }
     for request in requests {
         assert_eq!(request.header("x-amz-request-payer"), Some("requester"));
-        assert!(request.header("authorization").unwrap().contains("x-amz-request-payer"));
+        assert!(
+            request
+                .header("authorization")
+                .unwrap()
+                .contains("x-amz-request-payer")
+        );
     }
 }
 

@@ -54,6 +54,8 @@ const REGISTRIES: [(&str, &[&str]); 3] = [
             "delimited",
             "draft",
             "hints",
+            // Typed formats keep their bad rows in it.
+            "json",
             "sheet",
             "text",
         ],

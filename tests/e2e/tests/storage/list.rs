@@ -34,14 +34,20 @@ fn it_shows_what_a_table_would_read() {
 fn it_takes_a_tables_options() {
     let t = Fixture::new();
     put_named(&t, &["d/1/_SUCCESS", "d/1/a", "d/2/b", "d/2/c"]);
-    t.put("d/_manifest_1.json", t.expand(r#"{"entries": [{"url": "s3://$BUCKET/d/2/b"}]}"#));
+    t.put(
+        "d/_manifest_1.json",
+        t.expand(r#"{"entries": [{"url": "s3://$BUCKET/d/2/b"}]}"#),
+    );
     for (location, options, key) in [
         ("d/", r#"{"manifest": true}"#, "d/2/b"),
         ("d/_manifest_1.json", r#"{"manifest_file": true}"#, "d/2/b"),
         ("d/", r#"{"file_filter": "c", "format": "csv"}"#, "d/2/c"),
         ("d/", r#"{"require_marker": "_SUCCESS"}"#, "d/1/a"),
     ] {
-        let call = format!("bucket_fdw.list('lake', '{}', false, '{options}')", t.url(location));
+        let call = format!(
+            "bucket_fdw.list('lake', '{}', false, '{options}')",
+            t.url(location)
+        );
         assert_eq!(t.lines(&format!("SELECT key FROM {call}")), [key]);
     }
     t.notice("2 objects with no marker");

@@ -11,9 +11,13 @@ fn a_folder_is_loaded_once_its_marker_is_there() {
     let t = Fixture::new();
     put_named(&t, &["d/1/_SUCCESS", "d/1/a", "d/1/x/b", "d/2/c", "d/2/d"]);
     assert_eq!(read_lines(&t, "d/", MARKED), ["d/1/a", "d/1/x/b"]);
-    t.notice("2 objects with no marker \"_SUCCESS\"").has("/d/2/c");
+    t.notice("2 objects with no marker \"_SUCCESS\"")
+        .has("/d/2/c");
     t.run("ANALYZE t; CREATE TABLE target (line text)");
-    assert_eq!(t.value("SELECT reltuples FROM pg_class WHERE relname = 't'"), "2");
+    assert_eq!(
+        t.value("SELECT reltuples FROM pg_class WHERE relname = 't'"),
+        "2"
+    );
     let load = "SELECT key FROM bucket_fdw.load('t', 'target') WHERE status = 'loaded'";
     assert_eq!(t.lines(load), ["d/1/a", "d/1/x/b"]);
     t.put("d/2/_SUCCESS", "");
@@ -53,5 +57,8 @@ fn a_marker_vouches_only_for_a_listing_that_it_outlasts() {
         running
     };
     assert_eq!(while_listing(&|| t.put("d/2/_SUCCESS", "")).rows().len(), 1);
-    while_listing(&|| t.delete("d/1/_SUCCESS")).error().is("40001").has("/d/1/_SUCCESS");
+    while_listing(&|| t.delete("d/1/_SUCCESS"))
+        .error()
+        .is("40001")
+        .has("/d/1/_SUCCESS");
 }

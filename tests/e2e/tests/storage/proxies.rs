@@ -18,7 +18,10 @@ struct Proxy {
 impl Proxy {
     fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (url, openings) = (format!("http://{}", listener.local_addr().unwrap()), Arc::<Mutex<Vec<_>>>::default());
+        let (url, openings) = (
+            format!("http://{}", listener.local_addr().unwrap()),
+            Arc::<Mutex<Vec<_>>>::default(),
+        );
         let shared = openings.clone();
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
@@ -39,9 +42,15 @@ fn relay(mut client: TcpStream, openings: &Mutex<Vec<String>>) -> io::Result<()>
     let (mut requests, mut line) = (BufReader::new(client.try_clone()?), String::new());
     requests.read_line(&mut line)?;
     openings.lock().unwrap().push(line.clone());
-    let authority = line.split(' ').nth(1).map(|target| target.trim_start_matches("http://"));
+    let authority = line
+        .split(' ')
+        .nth(1)
+        .map(|target| target.trim_start_matches("http://"));
     let port = authority.and_then(|it| it.split([':', '/']).nth(1)?.parse().ok());
-    let mut store = TcpStream::connect((Ipv4Addr::LOCALHOST, port.ok_or(io::ErrorKind::InvalidInput)?))?;
+    let mut store = TcpStream::connect((
+        Ipv4Addr::LOCALHOST,
+        port.ok_or(io::ErrorKind::InvalidInput)?,
+    ))?;
     if line.starts_with("CONNECT ") {
         while requests.read_line(&mut String::new())? > 2 {}
         client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
@@ -49,12 +58,19 @@ fn relay(mut client: TcpStream, openings: &Mutex<Vec<String>>) -> io::Result<()>
         store.write_all(line.as_bytes())?;
     }
     let mut replies = store.try_clone()?;
-    std::thread::spawn(move || io::copy(&mut replies, &mut client).and(client.shutdown(Shutdown::Both)));
+    std::thread::spawn(move || {
+        io::copy(&mut replies, &mut client).and(client.shutdown(Shutdown::Both))
+    });
     io::copy(&mut requests, &mut store).and(store.shutdown(Shutdown::Both))
 }
 
 fn round_trip(t: &Fixture) {
-    t.table("w", "line text", "d/", "write_only 'true', format 'csv', write_mode 'overwrite'");
+    t.table(
+        "w",
+        "line text",
+        "d/",
+        "write_only 'true', format 'csv', write_mode 'overwrite'",
+    );
     line_table(t, "d/", "");
     t.run("INSERT INTO w SELECT repeat('x', 100000) FROM generate_series(1, 20)");
     assert_eq!(t.value("SELECT sum(length(line)) FROM t"), "2000000");
@@ -96,13 +112,21 @@ fn a_connection_that_is_open_does_not_get_round_it() {
     let address = deaf.local_addr().unwrap();
     std::thread::spawn(move || deaf.incoming().for_each(drop));
     alter_server(&t, &format!("proxy '{address}', max_retries '0'"));
-    t.error("TABLE t").is("08006").has(&format!("proxy \"{address}\""));
+    t.error("TABLE t")
+        .is("08006")
+        .has(&format!("proxy \"{address}\""));
 }
 
 #[test]
 fn it_takes_no_password_as_every_role_could_read_that() {
     let t = Fixture::new();
-    for proxy in ["http://me:hush@127.0.0.1:3128", "socks5://hush", "http://127.0.0.1/hush"] {
-        t.error(&format!("ALTER SERVER lake OPTIONS (proxy '{proxy}')")).has("\"proxy\"").lacks("hush");
+    for proxy in [
+        "http://me:hush@127.0.0.1:3128",
+        "socks5://hush",
+        "http://127.0.0.1/hush",
+    ] {
+        t.error(&format!("ALTER SERVER lake OPTIONS (proxy '{proxy}')"))
+            .has("\"proxy\"")
+            .lacks("hush");
     }
 }

@@ -29,16 +29,23 @@ pub struct Sts {
 impl Sts {
     pub fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (url, state) = (format!("http://{}", listener.local_addr().unwrap()), Arc::<Mutex<State>>::default());
+        let (url, state) = (
+            format!("http://{}", listener.local_addr().unwrap()),
+            Arc::<Mutex<State>>::default(),
+        );
         let shared = state.clone();
         std::thread::spawn(move || {
             for mut connection in listener.incoming().flatten() {
                 let mut reader = BufReader::new(&connection);
                 let lines = reader.by_ref().lines().map_while(Result::ok);
                 let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
-                let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+                let length = head
+                    .iter()
+                    .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
                 let mut request = head.join("\n") + "\n";
-                let _ = reader.take(length.unwrap_or(0)).read_to_string(&mut request);
+                let _ = reader
+                    .take(length.unwrap_or(0))
+                    .read_to_string(&mut request);
                 let mut state = shared.lock().unwrap();
                 state.requests.push(request);
                 let (status, body) = match state.replies.len() {
@@ -46,7 +53,10 @@ impl Sts {
                     _ => state.replies.remove(0),
                 };
                 let length = body.len();
-                let _ = write!(connection, "HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n{body}");
+                let _ = write!(
+                    connection,
+                    "HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n{body}"
+                );
             }
         });
         Self { url, state }
@@ -63,12 +73,17 @@ impl Sts {
     /// Makes the server and the mapping use it.
     pub fn serve(&self, t: &Fixture) {
         alter_server(t, &format!("sts_endpoint '{}'", self.url));
-        alter_mapping(t, &format!("role_arn '{ROLE}', external_id '{EXTERNAL_ID}'"));
+        alter_mapping(
+            t,
+            &format!("role_arn '{ROLE}', external_id '{EXTERNAL_ID}'"),
+        );
     }
 }
 
 fn alter_mapping(t: &Fixture, options: &str) {
-    t.run(&format!("ALTER USER MAPPING FOR CURRENT_USER SERVER lake OPTIONS ({options})"));
+    t.run(&format!(
+        "ALTER USER MAPPING FOR CURRENT_USER SERVER lake OPTIONS ({options})"
+    ));
 }
 
 pub fn issued(t: &Fixture, key: &str) -> (u16, String) {
@@ -87,8 +102,13 @@ fn issued_until(t: &Fixture, key: &str, expiry: &str) -> (u16, String) {
 }
 
 fn refusal(status: u16, code: &str, message: &str) -> (u16, String) {
-    let error = format!("<Error><Type>Sender</Type><Code>{code}</Code><Message>{message}</Message></Error>");
-    (status, format!("<ErrorResponse>{error}<RequestId>1</RequestId></ErrorResponse>"))
+    let error = format!(
+        "<Error><Type>Sender</Type><Code>{code}</Code><Message>{message}</Message></Error>"
+    );
+    (
+        status,
+        format!("<ErrorResponse>{error}<RequestId>1</RequestId></ErrorResponse>"),
+    )
 }
 
 fn fixture() -> (Fixture, Sts) {
@@ -106,14 +126,20 @@ fn assert_all_signed_by(t: &Fixture, key: &str) {
     assert!(!requests.is_empty());
     for request in requests {
         assert_eq!(request.access_key(), Some(key));
-        assert_eq!(request.header("x-amz-security-token").unwrap(), format!("token-{key}"));
+        assert_eq!(
+            request.header("x-amz-security-token").unwrap(),
+            format!("token-{key}")
+        );
     }
 }
 
 #[test]
 fn a_role_is_assumed_once_for_reads_and_writes() {
     let (t, sts) = fixture();
-    sts.answer(&[refusal(400, "Throttling", "Rate exceeded"), issued(&t, "ROLE1")]);
+    sts.answer(&[
+        refusal(400, "Throttling", "Rate exceeded"),
+        issued(&t, "ROLE1"),
+    ]);
     t.table("w", "line text", "out/", "write_only 'true'");
     assert_eq!(t.run("INSERT INTO w TABLE t"), 3);
     assert_eq!(t.lines("TABLE t").len(), 3);
@@ -146,7 +172,10 @@ fn keys_are_renewed_within_a_statement() {
     assert_eq!(running.rows().len(), 3);
     let requests = t.s3().take_requests();
     let key_of = |op| requests.iter().find(|it| it.op == op).unwrap().access_key();
-    assert_eq!((key_of(Op::List), key_of(Op::Get)), (Some("OLD"), Some("NEW")));
+    assert_eq!(
+        (key_of(Op::List), key_of(Op::Get)),
+        (Some("OLD"), Some("NEW"))
+    );
 }
 
 #[test]
@@ -155,9 +184,15 @@ fn no_other_mapping_gets_a_session() {
     sts.answer(&[issued(&t, "ROLE1"), refusal(403, "AccessDenied", "no")]);
     t.run("TABLE t");
     t.s3().take_requests();
-    for change in ["SET external_id 'guess'", &format!("SET external_id '{EXTERNAL_ID}', SET secret_access_key 'guess'")] {
+    for change in [
+        "SET external_id 'guess'",
+        &format!("SET external_id '{EXTERNAL_ID}', SET secret_access_key 'guess'"),
+    ] {
         alter_mapping(&t, change);
-        t.error("TABLE t").is("42501").has("could not assume role").has("trust policy");
+        t.error("TABLE t")
+            .is("42501")
+            .has("could not assume role")
+            .has("trust policy");
     }
     assert!(t.s3().requests().is_empty());
 }
@@ -168,8 +203,16 @@ fn a_refusal_is_clear_and_shows_no_secret() {
     let echo = format!("{ACCESS_KEY} {SECRET_KEY} {EXTERNAL_ID} refused");
     for (reply, sqlstate, text) in [
         (refusal(403, "AccessDenied", &echo), "42501", "refused"),
-        (refusal(403, "InvalidClientTokenId", &echo), "28000", "Check access_key"),
-        ((200, format!("<html>{echo}</html>")), "58030", "STS endpoint"),
+        (
+            refusal(403, "InvalidClientTokenId", &echo),
+            "28000",
+            "Check access_key",
+        ),
+        (
+            (200, format!("<html>{echo}</html>")),
+            "58030",
+            "STS endpoint",
+        ),
         (issued_until(&t, "HUSH", "never"), "58030", "no usable keys"),
     ] {
         sts.answer(&[reply]);
@@ -194,8 +237,12 @@ fn a_silent_sts_can_be_cancelled() {
 fn a_role_needs_someone_to_assume_it() {
     let t = Fixture::new();
     let alter = "ALTER USER MAPPING FOR CURRENT_USER SERVER lake OPTIONS";
-    t.error(&format!("{alter} (external_id 'hush')")).has("needs the option \"role_arn\"");
-    t.error(&format!("{alter} (DROP access_key, DROP secret_access_key, anonymous 'true', role_arn '{ROLE}')"))
-        .has("needs keys");
-    t.error("ALTER SERVER lake OPTIONS (sts_endpoint 'https://me:hush@sts.example')").lacks("hush");
+    t.error(&format!("{alter} (external_id 'hush')"))
+        .has("needs the option \"role_arn\"");
+    t.error(&format!(
+        "{alter} (DROP access_key, DROP secret_access_key, anonymous 'true', role_arn '{ROLE}')"
+    ))
+    .has("needs keys");
+    t.error("ALTER SERVER lake OPTIONS (sts_endpoint 'https://me:hush@sts.example')")
+        .lacks("hush");
 }

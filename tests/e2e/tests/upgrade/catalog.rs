@@ -42,8 +42,10 @@ fn the_functions_keep_their_grants() {
     let before = t.lines(grants);
     t.run(UPDATE);
     let after = t.lines(grants);
-let of_list = format!("SELECT count(*), count(DISTINCT proacl::text), count(proacl) FROM ({grants}) g WHERE proname LIKE 'list%'");
-assert_eq!(t.value(&of_list), "4|1|4");
+    let of_list = format!(
+        "SELECT count(*), count(DISTINCT proacl::text), count(proacl) FROM ({grants}) g WHERE proname LIKE 'list%'"
+    );
+    assert_eq!(t.value(&of_list), "4|1|4");
     assert_eq!(
         Vec::from_iter(before.iter().filter(|line| !after.contains(line))),
         [""; 0]

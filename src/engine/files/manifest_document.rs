@@ -43,11 +43,19 @@ struct Meta {
 
 impl Item {
     pub fn new(url: String, size: u64, rows: u64, total_rows: Option<u64>) -> Self {
-        Self { rows, size: Some(size), total_rows, url, mandatory: None, meta: None }
+        Self {
+            rows,
+            size: Some(size),
+            total_rows,
+            url,
+            mandatory: None,
+            meta: None,
+        }
     }
 
     pub fn size(&self) -> Option<u64> {
-        self.size.or(self.meta.as_ref().and_then(|meta| meta.content_length))
+        self.size
+            .or(self.meta.as_ref().and_then(|meta| meta.content_length))
     }
 
     /// Redshift's `UNLOAD` does not say, and the loss of one of its objects must not pass.
@@ -75,9 +83,9 @@ impl Manifest {
     pub(super) async fn read(object: &Object) -> Result<Self> {
         check_size(object.size)?;
         let text = object.get_start(MAX_BYTES as usize + 1).await?;
-check_size(text.len() as u64)?;
-let mut memory = Reservation::default();
-memory.require(4 * text.len())?;
+        check_size(text.len() as u64)?;
+        let mut memory = Reservation::default();
+        memory.require(4 * text.len())?;
         pool::run(move || Self::parse(&text)).await
     }
 
@@ -90,7 +98,11 @@ memory.require(4 * text.len())?;
                 false => "It is not valid JSON",
             };
             Error::bad_file("the object is not a manifest")
-                .with_detail(format!("{fault}, at line {}, column {}.", error.line(), error.column()))
+                .with_detail(format!(
+                    "{fault}, at line {}, column {}.",
+                    error.line(),
+                    error.column()
+                ))
                 .with_hint("A manifest reads {\"entries\": [{\"url\": \"s3://bucket/key\"}]}.")
         })
     }
