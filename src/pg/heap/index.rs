@@ -14,7 +14,9 @@ use super::unique::Repeats;
 use super::writer::Blame;
 use crate::pg::exec::expression::columns_of;
 use crate::pg::runtime::error::guard;
+use crate::pg::runtime::memory::prefetch;
 
+const AHEAD: usize = 2;
 const BTREE_METHOD: pg_sys::Oid = pg_sys::Oid::from_u32(403);
 
 pub struct Index {
@@ -229,12 +231,12 @@ impl Index {
         bits
     }
 
-    /// `stored` gives the serial number and place of one of the leaf's rows, unless it was left out.
+    /// `stored` has the serial number and place of each of the leaf's rows, unless it was left out.
     pub fn insert(
         &mut self,
         table: pg_sys::Relation,
         blame: &Blame,
-        stored: impl Fn(u32) -> Option<(u64, ItemPointerData)>,
+        stored: &[Option<(u64, ItemPointerData)>],
     ) {
         self.sort_roughly();
         // SAFETY: this follows ExecInsertIndexTuples(), for an index that is checked at once.
@@ -250,8 +252,15 @@ impl Index {
                 order,
             } = &self.keys;
             guard(|| {
-                for &key in order {
-                    let Some((serial, mut place)) = stored(rows[key as usize]) else {
+                for (turn, &key) in order.iter().enumerate() {
+                    // In this order, each key lies far from the last.
+                    if let Some(&[soon, .., later]) = order.get(turn + AHEAD..=turn + 2 * AHEAD) {
+                        prefetch(ptr::from_ref(&stored[rows[soon as usize] as usize]).addr());
+                        prefetch(ptr::from_ref(&rows[later as usize]).addr());
+                        prefetch(ptr::from_ref(&values[later as usize * self.width]).addr());
+                        prefetch(ptr::from_ref(&nulls[later as usize * self.width]).addr());
+                    }
+                    let Some((serial, mut place)) = stored[rows[key as usize] as usize] else {
                         continue;
                     };
                     blame.set(Some(serial));

@@ -5,6 +5,7 @@ use std::ptr;
 use pgrx::pg_sys::{self, CmdType, ModifyTableState, ResultRelInfo, TupleTableSlot};
 
 use super::leaf::Leaf;
+use super::routes::Routes;
 use super::unguarded as pg;
 use super::window::Window;
 use super::writer::{Shared, Witness};
@@ -22,6 +23,7 @@ pub struct Inserter {
     /// In the order of their first rows.
     pub leaves: Vec<Leaf>,
     defaults: Projection,
+    routes: Option<Routes>,
     /// Has the columns of the table that the statement names.
     slot: *mut TupleTableSlot,
 }
@@ -52,6 +54,9 @@ impl Inserter {
                     columns,
                     &raw const pg_sys::TTSOpsVirtual,
                 ),
+                routes: ((*modify).mt_partition_tuple_routing.as_ref()).and_then(|_| {
+                    Routes::of((*(*(*modify).rootResultRelInfo).ri_RelationDesc).rd_id)
+                }),
                 running,
                 modify,
                 leaves: Vec::new(),
@@ -78,11 +83,11 @@ impl Inserter {
                 true
             });
             made.map_err(|(_, violation)| violation)?;
-            let table = self.route()?;
-            // The field is only for foreign tables, so it is free to hold the leaf's number.
-            let number = match (*table).ri_FdwState.addr().checked_sub(1) {
-                Some(number) if (*table).ri_FdwRoutine.is_null() => number,
-                _ => self.open_leaf(table, window, shared, witness),
+            let known =
+                (self.routes.as_ref()).and_then(|routes| routes.find(&Row::of_slot(self.slot)));
+            let number = match known {
+                Some(number) => number,
+                None => self.find_leaf(window, shared, witness)?,
             };
             let leaf = &self.leaves[number];
             if leaf.is_plain && !leaf.former.lacks_required_value(self.slot) {
@@ -90,6 +95,32 @@ impl Inserter {
             }
             shared.blame.set(Some(serial));
             Ok(self.examine(leaf)?.map(|slot| (number, slot)))
+        }
+    }
+
+    #[inline]
+    unsafe fn find_leaf(
+        &mut self,
+        window: &mut Window,
+        shared: &mut Shared,
+        witness: &mut impl Witness,
+    ) -> Result<usize, Violation> {
+        // SAFETY: the slot holds a row of the root.
+        unsafe {
+            let table = self.route()?;
+            // The field is only for foreign tables, so it is free to hold the leaf's number.
+            let number = match (*table).ri_FdwState.addr().checked_sub(1) {
+                Some(number) if (*table).ri_FdwRoutine.is_null() => number,
+                _ => self.open_leaf(table, window, shared, witness),
+            };
+            if let Some(routes) = self
+                .routes
+                .as_mut()
+                .filter(|_| self.leaves[number].is_roots_child)
+            {
+                routes.note(&Row::of_slot(self.slot), number);
+            }
+            Ok(number)
         }
     }
 

@@ -37,6 +37,8 @@ pub struct Leaf {
     pub indexes: Vec<Index>,
     pub references: Vec<Reference>,
     pub is_partition: bool,
+    /// It is a partition of the table that the statement names, with none between.
+    pub is_roots_child: bool,
     pub has_before_trigger: bool,
     /// A row of the root needs nothing but a look at its `NOT NULL` columns.
     pub is_plain: bool,
@@ -122,6 +124,9 @@ impl Leaf {
                     false => Vec::new(),
                 },
                 is_partition: class.relispartition,
+                is_roots_child: class.relispartition
+                    && guard(|| pg::get_partition_parent((*relation).rd_id, true))
+                        == (*(*(*modify).rootResultRelInfo).ri_RelationDesc).rd_id,
                 has_before_trigger: ((*table).ri_TrigDesc.as_ref())
                     .is_some_and(|all| all.trig_insert_before_row),
                 is_plain: false,

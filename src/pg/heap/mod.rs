@@ -9,10 +9,12 @@
 //! ```
 
 mod after;
+pub mod hash;
 mod index;
 mod insert;
 mod leaf;
 mod parents;
+mod routes;
 pub mod statement;
 pub mod tuple;
 mod unguarded;

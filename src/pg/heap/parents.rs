@@ -53,8 +53,9 @@ struct Parent {
     lengths: Vec<i16>,
     given: Given,
     memory: pg_sys::MemoryContext,
-    /// For about so many keys, as a power of 16.
-    plans: HashMap<u32, Statement>,
+    plan: Option<Statement>,
+    /// The last key that was noted, which the next row often has too.
+    last: (Vec<u8>, Option<Ticket>),
     numbers: HashMap<Box<[u8]>, u32>,
     is_locked: Vec<bool>,
     bytes: usize,
@@ -138,7 +139,7 @@ impl Parents {
         // The types go into the comment, as it tells parents apart.
         let types = Vec::from_iter(fields.iter().map(|field| field.type_oid.to_u32()));
         let sql = format!(
-            "SELECT given.n FROM given, {from} p WHERE {} FOR KEY SHARE OF p -- {types:?}",
+            "SELECT given.n FROM given, LATERAL (SELECT FROM {from} p WHERE {} FOR KEY SHARE OF p) locked -- {types:?}",
             conditions.join(" AND ")
         );
         let places = Vec::from_iter(rows.iter().map(|row| row.1));
@@ -163,7 +164,8 @@ impl Parents {
                     given: Given::new(&fields),
                     // SAFETY: only the backend's thread uses the variable.
                     memory: unsafe { pg_sys::CurrentMemoryContext },
-                    plans: HashMap::new(),
+                    plan: None,
+                    last: (Vec::new(), None),
                     numbers: HashMap::new(),
                     is_locked: Vec::new(),
                     bytes: 0,
@@ -225,7 +227,14 @@ impl Parents {
                 }
             }
         }
-        match parent.numbers.get(&self.key[..]).filter(|_| is_telling) {
+        if let Some(ticket) = parent
+            .last
+            .1
+            .filter(|_| is_telling && parent.last.0 == self.key)
+        {
+            return ticket;
+        }
+        let ticket = match parent.numbers.get(&self.key[..]).filter(|_| is_telling) {
             Some(&number) if parent.is_locked[number as usize] => Ticket::Known(true),
             Some(&number) if number >= parent.first_new => Ticket::Asked(number),
             // A parent that was missing may have come since.
@@ -240,7 +249,9 @@ impl Parents {
                     .extend(reference.places.iter().map(|&place| row.values[place]));
                 Ticket::Asked(number)
             }
-        }
+        };
+        mem::swap(&mut parent.last.0, &mut self.key);
+        *parent.last.1.insert(ticket)
     }
 
     /// Locks the parents of the keys that have been noted.
@@ -312,7 +323,7 @@ impl Parent {
     fn forget(&mut self) {
         self.numbers.clear();
         self.is_locked.clear();
-        (self.bytes, self.first_new) = (0, 0);
+        (self.bytes, self.first_new, self.last.1) = (0, 0, None);
     }
 
     fn ask(&mut self) {
@@ -331,14 +342,13 @@ impl Parent {
                 given.push(&row);
             }
             roles::run_unforced_as(self.owner, || {
-                let plan = self.plans.entry(asked.len().ilog(16)).or_insert_with(|| {
-                    self.given.expect_rows(asked.len());
+                let plan = self.plan.get_or_insert_with(|| {
                     // SAFETY: the context is the statement's.
                     unsafe { run_in(self.memory, || Statement::plan(&self.sql, Some(self.given))) }
                 });
                 plan.query(|found| self.is_locked[found.values[0].value()] = true);
             });
         });
-        self.first_new = self.is_locked.len() as u32;
+        (self.first_new, self.last.1) = (self.is_locked.len() as u32, None);
     }
 }

@@ -11,6 +11,7 @@ type Slot = *mut TupleTableSlot;
 
 unsafe extern "C-unwind" {
     pub fn ProcessInterrupts();
+    pub fn get_partition_parent(partition: Oid, even_if_detached: bool) -> Oid;
     pub fn MemoryContextReset(context: pg_sys::MemoryContext);
     pub fn list_free(list: *mut List);
     pub fn slot_getsomeattrs_int(slot: Slot, count: c_int);

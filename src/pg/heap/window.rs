@@ -19,7 +19,7 @@ use super::unique::{Holder, LeafRows};
 use super::writer::{Manner, Shared, Witness};
 use crate::pg::exec::plan::descriptor;
 use crate::pg::runtime::error::guard;
-use crate::pg::runtime::memory::{MemoryContext, run_in};
+use crate::pg::runtime::memory::{MemoryContext, prefetch, run_in};
 use crate::pg::runtime::violation::Violation;
 
 /// So many tuples go to the heap in one call, while they are still in the core's cache.
@@ -29,10 +29,13 @@ const CALL_BYTES: usize = 128 << 10;
 const BYTES_PER_LEAF: usize = 32 << 10;
 /// Most small objects then lie in one window, so that a bad one can be left out whole.
 const REJECTING_BYTES: usize = 2 << 20;
-/// More would spare the indexes and the parents little.
+/// Enough keys for one query, and their rows are still in the cache when it has answered.
+const REFERRING_BYTES: usize = 1 << 20;
+/// More would spare the indexes little.
 const MAX_BYTES: usize = 32 << 20;
 /// What a row takes besides its tuple, for each key too.
 const ROW_BYTES: usize = 24;
+const AHEAD: usize = 8;
 
 pub struct Window {
     rows: Vec<Waiting>,
@@ -86,12 +89,10 @@ impl Window {
             self.capacity = 0;
             return;
         }
-        let has_keys =
-            !leaf.references.is_empty() || leaf.indexes.iter().any(|index| index.is_sorted);
-        let wanted = if has_keys {
-            MAX_BYTES
-        } else {
-            MAX_BYTES.min(others * BYTES_PER_LEAF)
+        let wanted = match leaf.indexes.iter().any(|index| index.is_sorted) {
+            true => MAX_BYTES,
+            false if leaf.references.is_empty() => MAX_BYTES.min(others * BYTES_PER_LEAF),
+            false => (others * BYTES_PER_LEAF).clamp(REFERRING_BYTES, MAX_BYTES),
         };
         self.capacity = self.capacity.max(wanted.min(self.memory.share()));
         self.memory.resize(self.capacity);
@@ -201,7 +202,8 @@ impl Window {
         // SAFETY: each tuple is one of its leaf's.
         unsafe {
             guard(|| {
-                for row in &self.rows {
+                for (place, row) in self.rows.iter().enumerate() {
+                    self.prefetch(place + AHEAD);
                     let leaf = &mut leaves[row.leaf as usize];
                     if row.tuple.is_null() {
                         leaf.tickets
@@ -314,8 +316,14 @@ impl Window {
     /// This follows CopyMultiInsertBufferFlush().
     unsafe fn store(&self, leaf: &mut Leaf, shared: &Shared) {
         let (relation, executor) = (leaf.relation(), leaf.executor());
-        let mut tuples = (leaf.rows.iter())
-            .map(|&place| self.rows[place as usize].tuple)
+        let tuple = |(number, &place): (usize, &u32)| {
+            if let Some(&[soon, .., later]) = leaf.rows.get(number + AHEAD..=number + 2 * AHEAD) {
+                self.prefetch(soon as usize);
+                prefetch(ptr::from_ref(&self.rows[later as usize]).addr());
+            }
+            self.rows[place as usize].tuple
+        };
+        let mut tuples = (leaf.rows.iter().enumerate().map(tuple))
             .filter(|tuple| !tuple.is_null())
             .peekable();
         shared.blame.set(None);
@@ -350,11 +358,24 @@ impl Window {
                     }
                 }
             });
+            if !leaf.indexes.iter().any(|index| index.is_sorted) {
+                return;
+            }
+            let rows = leaf.rows.iter().map(|&place| &self.rows[place as usize]);
+            let stored =
+                Vec::from_iter(rows.map(|row| Some((row.serial, row.tuple.as_ref()?.t_self))));
             for index in leaf.indexes.iter_mut().filter(|index| index.is_sorted) {
-                index.insert(relation, &shared.blame, |number| {
-                    let row = &self.rows[leaf.rows[number as usize] as usize];
-                    Some((row.serial, row.tuple.as_ref()?.t_self))
-                });
+                index.insert(relation, &shared.blame, &stored);
+            }
+        }
+    }
+
+    /// The start of a row's tuple, which a large window has pushed out of the cache.
+    #[inline]
+    fn prefetch(&self, place: usize) {
+        if let Some(row) = self.rows.get(place) {
+            for offset in [0, 64, 128] {
+                prefetch(row.tuple.addr() + offset);
             }
         }
     }

@@ -1,6 +1,6 @@
 //! What the staged rows have to do with the target's and with each other, worked out in one query.
 
-use bucket_engine::memory;
+use bucket_engine::memory::{self, Reservation};
 
 use crate::fdw::load::matching::Matching;
 use crate::fdw::load::request::Mode;
@@ -10,8 +10,9 @@ use crate::fdw::load::target::Target;
 use crate::fdw::spool::{Cursor, Spool};
 use crate::pg::Datum;
 use crate::pg::exec::plan::{Field, Given, Statement};
-use crate::pg::exec::row::RowBuffer;
+use crate::pg::exec::row::{Row, RowBuffer};
 use crate::pg::heap::Stored;
+use crate::pg::heap::hash::RowHasher;
 use crate::pg::runtime::settings;
 
 /// Items in the order of the rows that they are about. A row with none has no match and no rival.
@@ -50,7 +51,8 @@ impl Agenda {
         let fields = places
             .iter()
             .map(|&place| target.fields[place].named(&format!("c{place}")));
-        let given = Given::new(&Vec::from_iter(fields.chain([Field::bigint("at")])));
+        let fields = Vec::from_iter(fields.chain([Field::bigint("at")]));
+        let (given, mut seen) = (Given::new(&fields), Seen::new(&fields[..key.len()]));
         let mut agenda = Self::default();
         given.with(|keys| {
             let (mut buffer, mut count) = (RowBuffer::new(places.len() + 1), 0);
@@ -61,12 +63,17 @@ impl Agenda {
                         .for_each(|(to, &from)| narrow.set(to, row.get(from)));
                     narrow.set(places.len(), Some(Datum::from(offset)));
                     keys.push(&narrow);
+                    seen.note(&narrow);
                     count += 1;
                 }
             }
             given.expect_rows(count);
             settings::with_work_memory(memory::limit() / 16, || {
-                Statement::plan(&sql(target, matching, mode, by_rank), Some(given)).query(|row| {
+                let sql = match seen.are_distinct() {
+                    true => format!("{} ORDER BY 1", matches_sql(target, matching)),
+                    false => sql(target, matching, mode, by_rank),
+                };
+                Statement::plan(&sql, Some(given)).query(|row| {
                     let [at, kind, offset, rank] =
                         [0, 1, 2, 3].map(|place| row.values[place].value() as u64);
                     let [one, other] = if kind == MATCH {
@@ -100,6 +107,55 @@ impl Agenda {
     }
 }
 
+/// The hashes of the keys, while memory is spare. Mostly they show that no key comes twice.
+struct Seen {
+    hasher: Option<RowHasher>,
+    hashes: Vec<u64>,
+    memory: Reservation,
+}
+
+impl Seen {
+    /// So many sort in a moment, during which no cancel is served.
+    const MOST: usize = 8 << 20;
+
+    fn new(key: &[Field]) -> Self {
+        Self {
+            hasher: RowHasher::new(key),
+            hashes: Vec::new(),
+            memory: Reservation::default(),
+        }
+    }
+
+    fn note(&mut self, key: &Row) {
+        let Some(hasher) = &mut self.hasher else {
+            return;
+        };
+        let count = self.hashes.len();
+        if count == self.hashes.capacity() {
+            let room = (2 * count).max(1024);
+            if room > Self::MOST || !self.memory.try_resize(room * size_of::<u64>()) {
+                (self.hasher, self.hashes) = (None, Vec::new());
+                return;
+            }
+            self.hashes.reserve_exact(room - count);
+        }
+        self.hashes.push(hasher.hash(key));
+    }
+
+    fn are_distinct(mut self) -> bool {
+        self.hashes.sort_unstable();
+        self.hasher.is_some() && self.hashes.is_sorted_by(|one, other| one < other)
+    }
+}
+
+fn matches_sql(target: &Target, matching: &Matching) -> String {
+    format!(
+        "SELECT given.at, {MATCH}::pg_catalog.int8, 0::pg_catalog.int8, 0::pg_catalog.int8, t.tableoid, t.ctid FROM given, {} t WHERE {}",
+        target.relation.qualified_name(),
+        matching.same_key
+    )
+}
+
 const LATER: u64 = 0;
 const MATCH: u64 = 1;
 const RIVAL: u64 = 2;
@@ -116,7 +172,7 @@ fn sql(target: &Target, matching: &Matching, mode: Mode, by_rank: bool) -> Strin
     let latest = (matching.assignment.latest)
         .map_or(String::new(), |place| format!("c{place} DESC NULLS LAST, "));
     let direction = if mode == Mode::Ignore { "ASC" } else { "DESC" };
-    let (name, same_key) = (target.relation.qualified_name(), &matching.same_key);
+    let (matches, same_key) = (matches_sql(target, matching), &matching.same_key);
     let (none, order) = (
         "NULL::pg_catalog.oid, NULL::pg_catalog.tid",
         if by_rank { 4 } else { 3 },
@@ -130,8 +186,7 @@ fn sql(target: &Target, matching: &Matching, mode: Mode, by_rank: bool) -> Strin
            WINDOW rivalry AS (PARTITION BY {key} ORDER BY {latest}at {direction})
          ), later AS (SELECT at FROM rivals WHERE rank OPERATOR(pg_catalog.>) 1)
          SELECT at, {LATER}::pg_catalog.int8, 0::pg_catalog.int8, 0::pg_catalog.int8, {none} FROM later
-         UNION ALL SELECT given.at, {MATCH}, 0, 0, t.tableoid, t.ctid FROM given, {name} t
-           WHERE {same_key} AND NOT EXISTS (SELECT FROM later WHERE later.at OPERATOR(pg_catalog.=) given.at)
+         UNION ALL {matches} AND NOT EXISTS (SELECT FROM later WHERE later.at OPERATOR(pg_catalog.=) given.at)
          UNION ALL SELECT best, {RIVAL}, at, rank, {none} FROM rivals
          ORDER BY 1, 2, {order}",
         names = Vec::from_iter(matching.key_names().map(|name| crate::pg::runtime::text::quote_identifier(&name))).join(", "),
