@@ -14,6 +14,8 @@ use crate::{Result, pool};
 /// Less is left for the next statement, until the threads go.
 const WORTH_GIVING_BACK_BYTES: usize = 16 << 20;
 
+const SMALL_SHARES: usize = 24;
+
 static LIMIT: AtomicUsize = AtomicUsize::new(256 << 20);
 static ACCOUNTS: Mutex<Accounts> = Mutex::new(Accounts {
     reserved: 0,
@@ -154,10 +156,13 @@ impl Reservation {
         soft_limit().saturating_sub(all.used() - all.passing - own)
     }
 
-    /// A third of the [`Self::room`], as far as that is free now: for what only makes work quicker.
+    /// For what only makes work quicker: up to a third of the [`Self::room`], as far as that is
+    /// free now. A paused scan keeps its share, so the last third goes in small ones.
     pub fn share(&self) -> usize {
+        let room = self.room();
         let free = ACCOUNTS.lock().free();
-        (self.room() / 3).min(self.bytes + free)
+        let generous = room.saturating_sub(soft_limit() / 3) / 2;
+        generous.max(room / SMALL_SHARES).min(self.bytes + free)
     }
 
     /// Moves up to `bytes` into a reservation of their own.

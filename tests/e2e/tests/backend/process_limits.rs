@@ -84,6 +84,12 @@ fn however_little_is_left_the_work_is_right_or_out_of_memory() {
         leave_megabytes(&t, &session, megabytes);
         match session.try_run("INSERT INTO o TABLE t") {
             Ok(_) => done.push(megabytes),
+            // A session that ends may be gone before the driver has read why.
+            Err(error) if error.sqlstate == "08006" => {
+                let (pid, database) = (session.pid(), t.database());
+                let last_words = format!("[{pid}] {database} FATAL:  out of memory");
+                assert!(t.log().contains(&last_words), "{}", t.log());
+            }
             Err(error) => drop(error.is("53200")),
         }
     }
