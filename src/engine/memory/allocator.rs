@@ -50,6 +50,8 @@ type GiveUp = fn() -> !;
 /// Names the calling thread as the backend's. Only that one calls `give_up`.
 pub fn on_exhaustion(give_up: GiveUp) {
     BACKEND.get_or_init(|| (this_thread(), give_up));
+    // Already the first statement may be refused memory, before it turns to any helper.
+    take_on_ballast();
 }
 
 fn this_thread() -> usize {
@@ -77,14 +79,18 @@ pub fn peak() -> usize {
     PEAK.load(Relaxed)
 }
 
-/// Also takes on ballast, if there is room for it.
-pub fn check_shared_threads() -> Result<()> {
+fn take_on_ballast() {
     if BALLAST.load(Relaxed).is_null()
         && system::has_room_for(BALLAST_BYTES)
         && let Some(ballast) = system::map(BALLAST_BYTES)
     {
         swap_ballast(ballast.as_ptr());
     }
+}
+
+/// Also takes on ballast, if there is room for it.
+pub fn check_shared_threads() -> Result<()> {
+    take_on_ballast();
     match STUCK_SHARED_THREADS.load(Relaxed) {
         0 => Ok(()),
         _ => Err(Error::out_of_memory().with_detail("The network thread was refused memory.")),
