@@ -7,6 +7,7 @@
 
 mod chart;
 mod data;
+mod elsewhere;
 mod link;
 mod meter;
 mod report;

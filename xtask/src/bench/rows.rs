@@ -4,6 +4,7 @@ use super::data::Data::{
     self, Csv, Dirty, Gbk, Json, Measurements, Parquet, Pieces, Quoted, TenParquets, Wide,
 };
 use super::data::Size::{Full, Tenth};
+use super::elsewhere::Elsewhere::{DownloadSftp, LoadFile, ScanSftp};
 use super::stage::Route::{Far, Near};
 use super::strain::Strain::{ManyPartitions, ManyScans, WideExport, WideScan};
 use super::work::Table::{Logged, Unlogged};
@@ -68,10 +69,18 @@ impl Row {
 }
 
 pub fn all() -> Vec<Row> {
-    [scans(), loads(), exports(), scale(), memory(), budget()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        scans(),
+        loads(),
+        exports(),
+        stores(),
+        scale(),
+        memory(),
+        budget(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 #[rustfmt::skip]
@@ -116,6 +125,15 @@ fn exports() -> Vec<Row> {
     vec![
         against_copy("Export to CSV", Codec::Plain, "`COPY TO` into `rclone`", 2.0).headline(),
         against_copy("Export to gzip CSV", Codec::Gzip, "`COPY TO` into `gzip` and `rclone`", 3.0).headline(),
+    ]
+}
+
+#[rustfmt::skip]
+fn stores() -> Vec<Row> {
+    let [file, sftp, download] = [LoadFile, ScanSftp, DownloadSftp].map(Work::Elsewhere);
+    vec![
+        row("Stores: `load()` from a local file", file, "our `load()` from MinIO", Load(CSV, Unlogged), TimesAsFast(1.0)),
+        row("Stores: Q6 over SFTP", sftp, "`sftp`'s bare download", download, TimesAsFast(0.7)),
     ]
 }
 

@@ -7,6 +7,7 @@ use bucket_rig::Store;
 use bucket_rig::process::{isolate, output};
 
 use super::data::{Data, FOLDERS, LINEITEM, Size, duckdb_reader, pieces_in_a_folder};
+use super::elsewhere::Elsewhere;
 use super::meter::{self, Sample, answer};
 use super::stage::{BUCKET, Route, Stage, in_parallel};
 use super::strain::Strain;
@@ -43,9 +44,10 @@ pub enum Work {
     Export(Size, Codec),
     CopyTo(Codec),
     Strain(Strain),
+    Elsewhere(Elsewhere),
 }
 
-fn q6(table: &str) -> String {
+pub fn q6(table: &str) -> String {
     format!(
         "SELECT sum(l_extendedprice * l_discount) AS revenue FROM {table}
          WHERE l_shipdate >= date '1994-01-01' AND l_shipdate < date '1995-01-01'
@@ -77,9 +79,11 @@ impl Work {
             Self::Insert(data, _) | Self::Load(data, _) | Self::CopyFrom(data, _) => data,
             Self::Rejects(size) | Self::Export(size, _) => Data::Csv(size),
             Self::Strain(strain) => strain.data(),
-            Self::Threads(_) | Self::Sessions | Self::Download | Self::CopyTo(_) => {
-                Data::Csv(Size::Full)
-            }
+            Self::Threads(_)
+            | Self::Sessions
+            | Self::Download
+            | Self::CopyTo(_)
+            | Self::Elsewhere(_) => Data::Csv(Size::Full),
         }
     }
 
@@ -107,6 +111,7 @@ impl Work {
             Self::Export(_, codec) => job.export(codec),
             Self::CopyTo(codec) => job.copy_to(codec),
             Self::Strain(strain) => strain.run(&job),
+            Self::Elsewhere(work) => work.run(&job),
         }
     }
 }
