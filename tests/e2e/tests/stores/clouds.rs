@@ -142,3 +142,25 @@ fn the_machines_identity_serves_only_a_server_that_is_meant_for_its_cloud() {
     );
     assert_eq!(metadata.asked().len(), 2);
 }
+
+#[test]
+fn of_two_writers_of_one_blob_the_second_fails() {
+    let t = Site::new(Kind::Azure);
+    // The other writer comes after the look at the name.
+    let store = Web::start(|ask| match (&*ask.method, ask.header("if-none-match")) {
+        ("HEAD", _) => Reply::new(404, ""),
+        (_, Some("*")) => Reply::new(409, "").header("x-ms-error-code", "BlobAlreadyExists"),
+        _ => Reply::new(201, ""),
+    });
+    t.alter(&format!("SET endpoint 'http://{}'", store.unwrap().host()));
+    t.table(
+        "w",
+        "v text",
+        "out/",
+        "write_only 'true', file_name 'a.csv'",
+    );
+    for bytes in [1, 2 << 20] {
+        t.error(&format!("INSERT INTO w VALUES (repeat('x', {bytes}))"))
+            .is("58P02");
+    }
+}
