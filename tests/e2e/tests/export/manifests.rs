@@ -71,7 +71,7 @@ fn a_reader_that_an_overwrite_overtakes_starts_again() {
         gate.wait();
         t.run(&export(first));
         gate.open();
-        assert_eq!(reading.rows(), [[Some(first.to_string())]]);
+        assert_eq!(reading.rows(), [[first.to_string()]]);
     }
 }
 
