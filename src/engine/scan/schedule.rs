@@ -12,6 +12,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use parking_lot::Mutex;
 
 use super::Event;
+use crate::definition::{Container, Declares};
 use crate::format::read::{self, Part, Splitter, Yield};
 use crate::format::{Batch, Check, ReadPlan};
 use crate::memory::{Job, Reservation};
@@ -47,6 +48,8 @@ struct State {
     running: Vec<Arc<Job>>,
     /// While it waits for the first entry.
     backend: Option<Waker>,
+    /// The object that was last started, if its file set has a count of its rows, and those so far.
+    counted: Option<(Arc<Object>, u64)>,
 }
 
 struct Entry {
@@ -137,7 +140,7 @@ impl Schedule {
             }) => {
                 (state.lent, state.backend) = (state.held.split(bytes), None);
                 state.taken_bytes = state.taken_bytes.saturating_add(bytes);
-                Poll::Ready(Some(event))
+                Poll::Ready(Some(event.and_then(|event| self.count(&mut state, event))))
             }
             _ if state.entries.is_empty() => Poll::Ready(None),
             _ => {
@@ -149,6 +152,28 @@ impl Schedule {
         };
         self.dispatch(&mut state);
         polled
+    }
+
+    /// Fails in the place of an object's end, if it has not had the rows that it should.
+    fn count(&self, state: &mut State, event: Event) -> Result<Event> {
+        match (&event, &mut state.counted) {
+            (Event::ObjectStart(object), counted) => {
+                *counted =
+                    (object.rows.is_some() && self.sees_every_row()).then(|| (object.clone(), 0));
+            }
+            (Event::Batch(batch), Some((_, rows))) => *rows += batch.rows.len() as u64,
+            (Event::ObjectDone, Some((object, rows))) => object.check_rows(*rows)?,
+            _ => {}
+        }
+        Ok(event)
+    }
+
+    /// A typed file may skip the rows that fail a test, but has checked the count in its footer.
+    fn sees_every_row(&self) -> bool {
+        let format = self.plan.table.format;
+        let has_tests = (self.plan.targets.iter().flatten()).any(|target| !target.tests.is_empty());
+        format.container != Container::Value
+            && !(has_tests && format.declares == Declares::NamesAndTypes)
     }
 
     pub fn drop_first_object(self: &Arc<Self>) {

@@ -58,7 +58,7 @@ struct OrcFile {
 }
 
 pub fn open(source: Source) -> Result<Box<dyn File>> {
-    let fetcher = Fetcher::new(source)?;
+    let (object, fetcher) = (source.object().clone(), Fetcher::new(source)?);
     let (script, footer_end) = read_postscript(&fetcher)?;
     let blocks = blocks(&script)?;
     let before = |end: u64, length| match end.checked_sub(length) {
@@ -83,6 +83,7 @@ pub fn open(source: Source) -> Result<Box<dyn File>> {
     if rows != footer.number_of_rows() {
         return Err(damaged("its row counts disagree"));
     }
+    object.check_rows(rows)?;
     Ok(Box::new(OrcFile {
         schema: Schema::read(&footer.types)?,
         row_count: rows,

@@ -63,7 +63,7 @@ struct ParquetFile {
 }
 
 pub fn open(source: Source) -> Result<Box<dyn File>> {
-    let fetcher = Fetcher::new(source)?;
+    let (object, fetcher) = (source.object().clone(), Fetcher::new(source)?);
     let bytes = read_footer(&fetcher)?;
     let footer = Struct::read(&mut &bytes[..]).ok_or_else(invalid_footer)?;
     let keys = footer.children(KEY_VALUES).unwrap_or_default();
@@ -76,6 +76,7 @@ pub fn open(source: Source) -> Result<Box<dyn File>> {
     // Some writers leave the file's own count at zero.
     let row_count = (rows.filter(|_| [rows, Some(0)].contains(&footer.size(FILE_ROWS))))
         .ok_or_else(|| damaged("its row counts disagree"))?;
+    object.check_rows(row_count)?;
     let orders = footer.children(COLUMN_ORDERS).unwrap_or_default();
     Ok(Box::new(ParquetFile {
         has_order: (orders.take(schema.leaf_count()))

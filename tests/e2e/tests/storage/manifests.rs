@@ -62,6 +62,67 @@ fn scans_analyze_load_and_describe_see_the_same_objects() {
 }
 
 #[test]
+fn another_row_count_fails_in_every_format() {
+    let t = Fixture::new();
+    for format in ["text", "csv", "json", "parquet", "orc", "sequencefile"] {
+        let (prefix, options) = (
+            format!("{format}/"),
+            format!("format '{format}', manifest 'true'"),
+        );
+        t.table(
+            "w",
+            "id int, v text",
+            &prefix,
+            &format!("{options}, write_only 'true'"),
+        );
+        t.table("r", "id int, v text", &prefix, &options);
+        t.run("INSERT INTO w SELECT g, E'a\\nb' FROM generate_series(1, 20000) g");
+        let counts = ["", "WHERE id = 7", "WHERE id < 0"]
+            .map(|condition| format!("SELECT count(*) FROM r {condition}"));
+        assert_eq!(
+            counts.each_ref().map(|sql| t.value(sql)),
+            ["20000", "1", "0"]
+        );
+        let manifest = &t.keys(&format!("{prefix}_manifest_"))[0];
+        t.put(
+            manifest,
+            t.get_text(manifest)
+                .replace("\"total_rows\": 20000", "\"total_rows\": 20001"),
+        );
+        for sql in &counts {
+            t.error(sql)
+                .is("22P04")
+                .has("has 20000 rows, but its manifest says 20001");
+        }
+        t.run("DROP FOREIGN TABLE w, r");
+    }
+}
+
+#[test]
+fn bad_rows_count_and_no_limit_excuses_a_missing_one() {
+    let t = Fixture::new();
+    t.put("d/a", "1\nx\n3\n");
+    let listing = |rows| json!([{"url": "s3://$BUCKET/d/a", "total_rows": rows}]);
+    put_manifest(&t, "d/_manifest_1.json", listing(3));
+    t.table(
+        "r",
+        "id int",
+        "d/",
+        "format 'csv', manifest 'true', reject_limit 'unlimited'",
+    );
+    assert_eq!(t.lines("TABLE r"), ["1", "3"]);
+    put_manifest(&t, "d/_manifest_2.json", listing(4));
+    t.error("TABLE r").is("22P04").has("/d/a\" has 3 rows");
+    t.table(
+        "whole",
+        "body bytea",
+        "d/",
+        "format 'binary', manifest 'true'",
+    );
+    assert_eq!(t.value("SELECT length(body) FROM whole"), "6");
+}
+
+#[test]
 fn a_missing_or_resized_object_fails_before_any_row() {
     let t = Fixture::new();
     put_named(&t, &["d/a", "d/b"]);
