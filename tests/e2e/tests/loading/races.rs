@@ -98,7 +98,7 @@ fn a_replay_meets_another_or_a_reload() {
 }
 
 #[test]
-fn a_cancel_or_a_crash_in_the_middle_leaves_all_to_the_next_call() {
+fn a_cancel_or_a_kill_in_the_middle_leaves_all_to_the_next_call() {
     let cluster = start_cluster(ClusterOptions::default());
     let t = night(
         Setup::default().cluster(cluster).start(),
@@ -117,7 +117,7 @@ fn a_cancel_or_a_crash_in_the_middle_leaves_all_to_the_next_call() {
                 session.start(&format!("SET TRANSACTION ISOLATION LEVEL {level}; {call}"));
             holder.wait_until("SELECT count(*) = 1 FROM pg_locks WHERE NOT granted");
             match crashes {
-                true => t.cluster().crash().unwrap(),
+                true => t.cluster().kill(session.pid()).unwrap(),
                 false => session.cancel(),
             }
             running.finish().unwrap_err();

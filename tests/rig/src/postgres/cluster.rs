@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Result, ensure};
 use postgres::error::SqlState;
@@ -60,6 +61,8 @@ pub struct Cluster {
     folder: PathBuf,
     port: u16,
     server: std::sync::Mutex<Option<Daemon>>,
+    /// Any crash in the log up to here was asked for.
+    excused: AtomicU64,
 }
 
 impl Cluster {
@@ -105,6 +108,7 @@ impl Cluster {
             folder,
             port: 0,
             server: None.into(),
+excused: 0.into(),
         };
         on_free_port(|port| {
             cluster.port = port;
@@ -152,6 +156,14 @@ impl Cluster {
     pub fn crash(&self) -> Result<()> {
         self.stop_with("QUIT");
         self.launch()
+    }
+
+    /// Sends `kill -9` to one of its backends, and starts again.
+    pub fn kill(&self, backend: i32) -> Result<()> {
+        output(Command::new("sh").args(["-c", &format!("kill -9 {backend}")]))?;
+        self.crash()?;
+        self.excused.store(self.log_position(), Ordering::Relaxed);
+        Ok(())
     }
 
     /// Moves to a new data folder with `pg_upgrade`, of the same version, and starts again.
@@ -257,7 +269,7 @@ impl Cluster {
             "terminating any other active server processes",
             " PANIC: ",
         ];
-        let log = self.log_since(position);
+        let log = self.log_since(position.max(self.excused.load(Ordering::Relaxed)));
         let lines: Vec<_> = log.lines().collect();
         let crash = lines
             .iter()
