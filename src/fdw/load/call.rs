@@ -13,7 +13,7 @@ use super::target::Target;
 use crate::pg::Oid;
 use crate::pg::catalog::relation::Relation;
 use crate::pg::exec::plan::scratch;
-use crate::pg::exec::spi;
+
 use crate::pg::heap::statement::holding;
 use crate::pg::runtime::error::{Failure, raise, rewriting};
 use crate::pg::runtime::transaction;
@@ -52,42 +52,46 @@ pub fn run<T>(
                 error
             },
         );
-        let (score, outcome) = holding(target.table.unwrap_or(target.relation.oid), || {
-            let mut cares = [Care::Usual, Care::Rowwise, Care::Utmost]
-                .into_iter()
-                .peekable();
-            loop {
-                let care = cares.next().expect("the last one ends the call");
-                let logs = logs_rows.then(|| Logs::of(&source.foreign, source.declared()));
-                let score = Rc::new(RefCell::new(Score::new(
-                    &source.foreign,
-                    &source.declared().clone().into(),
-                    request,
-                    logs,
-                )));
-                let call = Call {
-                    request,
-                    source: &source,
-                    target: &target,
-                    score: &score,
-                    store: Store::new(&target, request, &score, care),
-                };
-                match attempt(&call, &body) {
-                    Ok(outcome) => break (score, outcome),
-                    Err(failure) if cares.peek().is_some() && may_start_again(&call) => {
-                        let failure = match &score.borrow().halt {
-                            Some(Halt::Final) => Some(failure),
-                            Some(_) => None,
-                            None => Violation::of(failure).err(),
-                        };
-                        if let Some(failure) = failure {
-                            score.borrow_mut().resume(failure);
+        let (score, outcome) = holding(
+            target.table.unwrap_or(target.relation.oid),
+            request.mode.matches(),
+            || {
+                let mut cares = [Care::Usual, Care::Rowwise, Care::Utmost]
+                    .into_iter()
+                    .peekable();
+                loop {
+                    let care = cares.next().expect("the last one ends the call");
+                    let logs = logs_rows.then(|| Logs::of(&source.foreign, source.declared()));
+                    let score = Rc::new(RefCell::new(Score::new(
+                        &source.foreign,
+                        &source.declared().clone().into(),
+                        request,
+                        logs,
+                    )));
+                    let call = Call {
+                        request,
+                        source: &source,
+                        target: &target,
+                        score: &score,
+                        store: Store::new(&target, request, &score, care),
+                    };
+                    match attempt(&call, &body) {
+                        Ok(outcome) => break (score, outcome),
+                        Err(failure) if cares.peek().is_some() && may_start_again(&call) => {
+                            let failure = match &score.borrow().halt {
+                                Some(Halt::Final) => Some(failure),
+                                Some(_) => None,
+                                None => Violation::of(failure).err(),
+                            };
+                            if let Some(failure) = failure {
+                                score.borrow_mut().resume(failure);
+                            }
                         }
+                        Err(failure) => score.borrow_mut().resume(failure),
                     }
-                    Err(failure) => score.borrow_mut().resume(failure),
                 }
-            }
-        });
+            },
+        );
         report(&mut score.borrow_mut(), outcome);
     });
 }
@@ -102,7 +106,7 @@ fn attempt<T>(call: &Call, body: impl Fn(&Call, Reading) -> T) -> Result<T, Fail
         scratch(|| {
             let outcome = body(call, call.source.start());
             if call.request.is_dry_run {
-                spi::execute("SET CONSTRAINTS ALL IMMEDIATE", &[]);
+                call.target.check_deferred();
             }
             outcome
         })

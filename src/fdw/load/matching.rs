@@ -1,5 +1,7 @@
 //! The columns by which rows match, and the SQL that finds and updates a match.
 
+use std::cell::RefCell;
+
 use bucket_engine::{Error, SqlState};
 
 use super::request::{Mode, Request, invalid};
@@ -7,8 +9,11 @@ use crate::pg::catalog::names;
 use crate::pg::catalog::relation::Relation;
 use crate::pg::catalog::types;
 use crate::pg::exec::plan::{Field, Given, Statement};
+use crate::pg::exec::row::Row;
 use crate::pg::exec::spi;
 use crate::pg::heap::Assignment;
+use crate::pg::heap::hash::RowHasher;
+use crate::pg::runtime::datum::ArrayOf;
 use crate::pg::runtime::error::raise;
 use crate::pg::runtime::text;
 
@@ -23,6 +28,9 @@ pub struct Matching {
     /// A unique index keeps out a second row with the key, so `find` is quick.
     pub has_index: bool,
     pub has_row_security: bool,
+    /// Rows with different keys can get in each other's way, by another unique or exclusion constraint.
+    pub has_other_keys: bool,
+    hasher: Option<RefCell<RowHasher>>,
 }
 
 impl Matching {
@@ -33,10 +41,19 @@ impl Matching {
         let given_value = |place: usize| format!("given.c{place}");
         let compare = |place: usize, left: String, right: String, is_less: bool| {
             let (type_oid, (equal, less)) = (fields[place].type_oid, comparisons(&fields[place]));
+            // A domain cannot be cast to the `anyenum` of an operator.
+            let base = types::base_type(type_oid, -1).0;
+            let cast = |value: String| {
+                if base == type_oid {
+                    value
+                } else {
+                    format!("{value}::{}", types::type_name(base, -1))
+                }
+            };
             types::operation(
-                (&left, type_oid),
+                (&cast(left), base),
                 if is_less { less } else { equal },
-                (&right, type_oid),
+                (&cast(right), base),
             )
         };
         let same_key = Vec::from_iter(
@@ -97,7 +114,10 @@ impl Matching {
         let has_index = unique_keys
             .iter()
             .any(|(_, columns)| columns.iter().all(is_key));
+        let key_names = Vec::from_iter(assignment.key.iter().map(|&place| &*fields[place].name));
         Self {
+            has_other_keys: has_other_keys(target, &key_names),
+            hasher: RowHasher::new(fields, &assignment.key).map(RefCell::new),
             assignment,
             same_key,
             find,
@@ -105,6 +125,11 @@ impl Matching {
             has_index,
             has_row_security,
         }
+    }
+
+    /// Of a row's key. `None` if a type has no hash function.
+    pub fn hash(&self, row: &Row) -> Option<u64> {
+        Some(self.hasher.as_ref()?.borrow_mut().hash(row))
     }
 
     pub fn key_names(&self) -> impl Iterator<Item = String> {
@@ -212,6 +237,15 @@ fn comparisons(field: &Field) -> (crate::pg::Oid, crate::pg::Oid) {
         );
         raise(Error::new(SqlState::UNDEFINED_FUNCTION, message))
     })
+}
+
+fn has_other_keys(target: &Relation, key: &[&str]) -> bool {
+    const SQL: &str = "
+        WITH RECURSIVE tree (oid) AS (SELECT $1 UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid)
+        SELECT FROM tree JOIN pg_index ON indrelid = tree.oid
+        WHERE indisexclusion OR indisunique AND NOT $2 <@ ARRAY(
+          SELECT attname::text COLLATE \"default\" FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey[:indnkeyatts - 1]))";
+    !spi::query_as_superuser(SQL, &[&target.oid, &ArrayOf(key, |name| *name)], |_| ()).is_empty()
 }
 
 /// The columns of each unique index that has neither expressions nor a condition, and whether it is

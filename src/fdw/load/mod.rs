@@ -10,6 +10,7 @@
 mod call;
 mod claim;
 mod intake;
+mod later_keys;
 pub mod ledger;
 mod matching;
 mod objects;

@@ -49,7 +49,7 @@ pub struct Traits {
     has_before_insert: bool,
     has_before_update: bool,
     pub has_users_triggers: bool,
-    refers_to_itself: bool,
+    pub refers_to_itself: bool,
 }
 
 impl Target {
@@ -128,6 +128,32 @@ impl Target {
             traits,
             way,
             manner,
+        }
+    }
+}
+
+impl Target {
+    /// A count that rises when this transaction writes to a table that the target refers to.
+    /// `None` if the server does not count.
+    pub fn writes_to_parents(&self) -> Option<i64> {
+        const SQL: &str = "
+            SELECT sum(pg_stat_get_xact_tuples_inserted(confrelid) + pg_stat_get_xact_tuples_updated(confrelid))::int8
+            FROM pg_constraint WHERE contype = 'f' AND current_setting('track_counts')::bool
+              AND (conrelid = $1 OR conrelid IN (SELECT relid FROM pg_partition_tree($1)))";
+        spi::query_as_superuser(SQL, &[&self.table?], |row| row.get(0)).pop()?
+    }
+
+    /// Runs the checks that would wait for the commit.
+    pub fn check_deferred(&self) {
+        const SQL: &str = "
+            SELECT DISTINCT format('%s.%I', connamespace::regnamespace, conname) FROM pg_constraint WHERE condeferrable
+              AND (ARRAY[conrelid, confrelid] && ARRAY(SELECT relid::oid FROM pg_partition_tree($1) UNION SELECT $1))";
+        let table = self.table.unwrap_or(self.relation.oid);
+        for name in spi::query_as_superuser(SQL, &[&table], |row| row.get::<String>(0))
+            .iter()
+            .flatten()
+        {
+            spi::execute(&format!("SET CONSTRAINTS {name} IMMEDIATE"), &[]);
         }
     }
 }

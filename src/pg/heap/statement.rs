@@ -3,11 +3,12 @@
 
 use pgrx::pg_sys::{self, CmdType, NodeTag, Oid, PlanState, PlannedStmt, TupleTableSlot};
 
+use super::unguarded as pg;
 use crate::pg::compat;
 use crate::pg::exec::expression::may_see_rows;
 use crate::pg::exec::list;
 use crate::pg::exec::plan::Statement;
-use crate::pg::runtime::error::boundary;
+use crate::pg::runtime::error::{boundary, guard};
 
 /// A statement that no rule has changed.
 pub struct Direct {
@@ -110,13 +111,26 @@ unsafe extern "C-unwind" fn next_row(node: *mut PlanState) -> *mut TupleTableSlo
     }
 }
 
-/// Runs `body` with the table open, so that no function of a user's can alter it meanwhile.
-pub fn holding<T>(table: Oid, body: impl FnOnce() -> T) -> T {
-    // SAFETY: the table is locked. After an error the abort closes it.
+/// Runs `body` with the table open, and on request its partitions and children, so that no function
+/// of a user's can alter them meanwhile.
+pub fn holding<T>(table: Oid, with_parts: bool, body: impl FnOnce() -> T) -> T {
+    const LOCK: i32 = pg_sys::AccessShareLock as i32;
+    // SAFETY: the tables are locked. After an error the abort closes them.
     unsafe {
-        let open = pg_sys::relation_open(table, pg_sys::NoLock as i32);
+        let tables = match with_parts {
+            true => guard(|| pg::find_all_inheritors(table, LOCK, std::ptr::null_mut())),
+            false => pg_sys::lappend_oid(std::ptr::null_mut(), table),
+        };
+        let open = |place| {
+            pg_sys::relation_open(
+                (*(*tables).elements.add(place)).oid_value,
+                pg_sys::NoLock as i32,
+            )
+        };
+        let open = Vec::from_iter((0..(*tables).length as usize).map(open));
         let result = body();
-        pg_sys::relation_close(open, pg_sys::NoLock as i32);
+        open.into_iter()
+            .for_each(|table| pg_sys::relation_close(table, pg_sys::NoLock as i32));
         result
     }
 }

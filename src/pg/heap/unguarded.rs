@@ -11,6 +11,11 @@ type Slot = *mut TupleTableSlot;
 
 unsafe extern "C-unwind" {
     pub fn ProcessInterrupts();
+    pub fn find_all_inheritors(
+        parent: Oid,
+        lock: pg_sys::LOCKMODE,
+        counts: *mut *mut List,
+    ) -> *mut List;
     pub fn get_partition_parent(partition: Oid, even_if_detached: bool) -> Oid;
     pub fn MemoryContextReset(context: pg_sys::MemoryContext);
     pub fn list_free(list: *mut List);

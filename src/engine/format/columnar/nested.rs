@@ -51,6 +51,12 @@ pub fn record<'a>(
         });
         match converted {
             None | Some((_, Exact::Null)) => json.value(&item),
+            // JSON's null would come back as SQL's, so it is kept in a form that must be mended.
+            Some((ColumnType::Json | ColumnType::Jsonb, Exact::Text(text)))
+                if text.trim_ascii() == b"null" =>
+            {
+                json.out.extend(b"'null'")
+            }
             Some((ColumnType::Json | ColumnType::Jsonb, Exact::Text(text))) => {
                 json.out.extend(&*text)
             }

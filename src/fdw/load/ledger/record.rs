@@ -8,8 +8,8 @@ use super::{Ledger, PAGE};
 use crate::fdw::load::claim::Claim;
 use crate::fdw::load::score::{Counts, Score};
 use crate::pg::exec::spi;
-use crate::pg::runtime::clock;
 use crate::pg::runtime::datum::{ArrayOf, LossyText, Value};
+use crate::pg::runtime::{clock, transaction};
 
 /// The `load_id`s of one call. They sort as the objects were loaded.
 pub struct LoadIds(String);
@@ -40,6 +40,7 @@ struct Done {
     warnings: Option<String>,
     overtaken: Option<String>,
     header: Option<String>,
+    later_keys: Option<Vec<u8>>,
 }
 
 impl Ledger<'_> {
@@ -88,12 +89,31 @@ impl Ledger<'_> {
                             .as_deref()
                             .filter(|_| tally.counts.rejected > 0)
                             .map(str::to_owned),
+                        later_keys: tally.later_keys.as_ref().map(|keys| keys.to_bytes()),
                         claim,
                     }
                 },
             ));
             self.record_page(&page);
         }
+        // Earlier objects are overtaken now, whatever their keys. This must not fail or delay a load.
+        if let Some(last) = last.filter(|_| !transaction::keeps_snapshot()) {
+            let sql = format!(
+                "UPDATE ONLY {ledger} SET later_keys = NULL WHERE ctid = ANY (ARRAY(
+                   SELECT ctid FROM ONLY {ledger} WHERE later_keys IS NOT NULL AND load_id < $1::uuid FOR NO KEY UPDATE SKIP LOCKED))",
+                ledger = self.table.qualified_name()
+            );
+            self.run(|| spi::execute(&sql, &[&ids.of(last)]));
+        }
+    }
+
+    /// The session's, as a ledger records it.
+    pub fn time_zone() -> String {
+        let sql = "SELECT pg_catalog.current_setting('TimeZone')";
+        spi::query(sql, &[], |row| row.get::<String>(0))
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     /// The failed objects that come before one that was loaded, by their keys or their times.
@@ -127,14 +147,15 @@ impl Ledger<'_> {
         };
         let sql = format!(
             "WITH done AS (
-               SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
-                 AS done (key, bucket, version, load_id, loaded, updated, deleted, rejected, skipped, warnings, overtaken, header)
+               SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $15)
+                 AS done (key, bucket, version, load_id, loaded, updated, deleted, rejected, skipped, warnings, overtaken, header, later_keys)
              ), failed AS (
                DELETE FROM ONLY {ledger} own USING done WHERE {IS_OWN} AND done.loaded IS NULL
              )
              UPDATE ONLY {ledger} own SET load_id = done.load_id::uuid, rows_loaded = done.loaded, rows_updated = done.updated,
                rows_deleted = done.deleted, rows_rejected = done.rejected, rows_skipped = done.skipped, warnings = {warnings},
-               overtaken = {overtaken}, header = done.header, date_order = CASE WHEN done.rejected > 0 THEN $13 END
+               overtaken = {overtaken}, header = done.header, date_order = CASE WHEN done.rejected > 0 THEN $13 END,
+               time_zone = CASE WHEN done.rejected > 0 THEN $14 END, later_keys = done.later_keys
              FROM done WHERE {IS_OWN} AND done.loaded IS NOT NULL",
             ledger = self.table.qualified_name(),
             warnings = array("warnings"),
@@ -154,6 +175,8 @@ impl Ledger<'_> {
             &ArrayOf(page, |done| done.overtaken.as_deref()),
             &ArrayOf(page, |done| done.header.as_deref().map(LossyText)),
             &clock::session_date_order().name(),
+            &Self::time_zone(),
+            &ArrayOf(page, |done| done.later_keys.as_deref()),
         ];
         self.run(|| spi::execute(&sql, &parameters));
     }

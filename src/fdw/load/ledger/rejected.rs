@@ -3,7 +3,7 @@
 use bucket_engine::store::{Entry, Kind};
 
 use super::Ledger;
-use crate::fdw::load::score::Counts;
+use crate::fdw::load::score::Tally;
 use crate::pg::exec::spi;
 use crate::pg::runtime::datum::{ArrayOf, Timestamp, Value};
 
@@ -15,6 +15,10 @@ pub struct Rejecting {
     pub version: i64,
     pub header: Option<String>,
     pub date_order: Option<String>,
+    pub time_zone: Option<String>,
+    pub later_keys: Option<Vec<u8>>,
+    /// The foreign table or view, as it was named then.
+    pub source: String,
     /// A later object has been loaded since, or had been before.
     pub is_overtaken: bool,
 }
@@ -29,7 +33,8 @@ impl Ledger<'_> {
         );
         let sql = format!(
             "SELECT load_id, url, bucket, key, size, etag, last_modified, version, header, date_order,
-               key = ANY (overtaken) OR load_id < (SELECT load_id FROM ONLY {ledger} WHERE version > 0 AND load_id IS NOT NULL ORDER BY 1 DESC LIMIT 1)
+               key = ANY (overtaken) OR load_id < (SELECT load_id FROM ONLY {ledger} WHERE version > 0 AND load_id IS NOT NULL ORDER BY 1 DESC LIMIT 1),
+               time_zone, later_keys, source
              {chosen} AND NOT EXISTS (
                SELECT FROM ONLY {ledger} later
                WHERE (later.key, later.bucket) = (own.key, own.bucket) AND later.version > own.version AND later.store = own.store)
@@ -51,6 +56,9 @@ impl Ledger<'_> {
                 header: row.get(8),
                 date_order: row.get(9),
                 is_overtaken: row.get(10) == Some(true),
+                time_zone: row.get(11),
+                later_keys: row.get(12),
+                source: row.get(13)?,
             })
         };
         self.run(|| {
@@ -60,11 +68,15 @@ impl Ledger<'_> {
     }
 
     /// Each load comes with what the replay has done, and how many of its bad rows have passed.
-    pub fn record_replay(&self, page: &[(&Rejecting, Counts, u64, u64)]) {
+    pub fn record_replay(&self, page: &[(&Rejecting, &Tally, u64, u64)]) {
+        let later_keys = Vec::from_iter(
+            page.iter()
+                .map(|(_, tally, ..)| Some(tally.later_keys.as_ref()?.to_bytes())),
+        );
         let sql = format!(
             "UPDATE ONLY {} own SET rows_loaded = rows_loaded + done.loaded, rows_updated = rows_updated + done.updated,
-               rows_skipped = rows_skipped + done.skipped, rows_rejected = rows_rejected - done.passed
-             FROM unnest($1, $2, $3, $4, $5, $6, $7) AS done (key, bucket, version, loaded, updated, skipped, passed) WHERE {}",
+               rows_skipped = rows_skipped + done.skipped, rows_rejected = rows_rejected - done.passed, later_keys = done.later_keys
+             FROM unnest($1, $2, $3, $4, $5, $6, $7, $8) AS done (key, bucket, version, loaded, updated, skipped, passed, later_keys) WHERE {}",
             self.table.qualified_name(),
             super::record::IS_OWN,
         );
@@ -72,10 +84,11 @@ impl Ledger<'_> {
             &ArrayOf(page, |(load, ..)| &*load.entry.key),
             &ArrayOf(page, |(load, ..)| &*load.bucket),
             &ArrayOf(page, |(load, ..)| load.version),
-            &ArrayOf(page, |(_, counts, ..)| counts.loaded as i64),
-            &ArrayOf(page, |(_, counts, ..)| counts.updated as i64),
+            &ArrayOf(page, |(_, tally, ..)| tally.counts.loaded as i64),
+            &ArrayOf(page, |(_, tally, ..)| tally.counts.updated as i64),
             &ArrayOf(page, |(_, _, skipped, _)| *skipped as i64),
             &ArrayOf(page, |(.., passed)| *passed as i64),
+            &ArrayOf(&later_keys, |keys| keys.as_deref()),
         ];
         self.run(|| spi::execute(&sql, &parameters));
     }

@@ -15,13 +15,14 @@ use std::sync::Arc;
 use bucket_engine::definition::{RejectLimit, TableDefinition};
 use bucket_engine::error::Severity;
 use bucket_engine::format::Origin;
-use bucket_engine::{Error, Notice};
+use bucket_engine::{Error, Notice, SqlState};
 
 use self::bad_rows::BadRows;
 pub use self::bad_rows::Logs;
 use self::records::Records;
-pub use self::verdicts::overtaken;
+pub use self::verdicts::{EXCLUSION, FOREIGN_KEY, UNIQUE, overtaken, start_again};
 use super::claim::{Claim, Claims};
+use super::later_keys::LaterKeys;
 use super::request::Request;
 use crate::fdw::read::Said;
 use crate::fdw::rejects::Wording;
@@ -39,6 +40,7 @@ pub struct Score {
     limit: Option<RejectLimit>,
     rejects: bool,
     skips: bool,
+    updates: bool,
     /// Absent in a replay, whose rows are in the error table already.
     logs: Option<Logs>,
     pub bad_rows: BadRows,
@@ -49,6 +51,10 @@ pub struct Score {
     pub halt: Option<Halt>,
     /// Whether an object of which nothing is written can fail with no rollback.
     pub may_withdraw: bool,
+    /// Violations of these kinds may come from superseding rows, and start the call again.
+    pub doubted: &'static [SqlState],
+    /// Whether a row was refused for want of a parent.
+    pub has_orphans: bool,
     /// Whether rows are stored as they are read.
     pub is_streaming: bool,
 
@@ -64,8 +70,10 @@ pub struct Score {
     pub warnings: HashMap<usize, Vec<String>>,
     next_serial: u64,
     last_written: Option<u64>,
-    /// A bit for each row of which a view has made several.
-    multiplied: Vec<u64>,
+    /// The rows of which a view has made several.
+    multiplied: Serials,
+    /// Kept only in a replay.
+    written: Serials,
     /// How far the last bad row was into the call.
     processed: u64,
     rejected: u64,
@@ -89,6 +97,7 @@ pub struct Tally {
     /// A later object has been loaded before it.
     pub is_overtaken: bool,
     pub header: Option<Rc<str>>,
+    pub later_keys: Option<Box<LaterKeys>>,
     /// `None` until it has been read to its end.
     pub rows: Option<u64>,
     processed: u64,
@@ -122,6 +131,21 @@ impl Tally {
     }
 }
 
+#[derive(Default)]
+struct Serials(Vec<u64>);
+
+impl Serials {
+    fn add(&mut self, serial: u64) {
+        let word = (serial / 64) as usize;
+        self.0.resize(self.0.len().max(word + 1), 0);
+        self.0[word] |= 1 << (serial % 64);
+    }
+
+    fn has(&self, serial: u64) -> bool {
+        (self.0.get((serial / 64) as usize)).is_some_and(|word| word >> (serial % 64) & 1 == 1)
+    }
+}
+
 /// The score at the start of a trial.
 pub struct Mark {
     undo: usize,
@@ -144,6 +168,7 @@ impl Score {
             limit: table.rejects.limit,
             rejects: request.rejects,
             skips: request.skips,
+            updates: request.mode.updates(),
             logs,
             bad_rows: BadRows::default(),
             records: Records::default(),
@@ -151,6 +176,8 @@ impl Score {
             blame: Blame::default(),
             halt: None,
             may_withdraw: true,
+            doubted: &[],
+            has_orphans: false,
             is_streaming: false,
             claims: Claims::default(),
             cursor: Cursor::default(),
@@ -161,7 +188,8 @@ impl Score {
             warnings: HashMap::new(),
             next_serial: 0,
             last_written: None,
-            multiplied: Vec::new(),
+            multiplied: Serials::default(),
+            written: Serials::default(),
             processed: 0,
             rejected: 0,
             undo: Vec::new(),
@@ -175,6 +203,7 @@ impl Score {
             offset,
             is_overtaken,
             header: None,
+            later_keys: None,
             rows: None,
             processed: 0,
             counts: Counts::default(),
@@ -267,19 +296,26 @@ impl Score {
         counts.loaded += loaded;
         counts.updated += updated;
         counts.written += u64::from(is_new);
+        if is_new && self.logs.is_none() {
+            self.written.add(serial);
+        }
+    }
+
+    pub fn was_written(&self, serial: u64) -> bool {
+        self.written.has(serial)
+    }
+
+    pub fn line(&mut self, serial: u64) -> u64 {
+        self.records.line(serial)
     }
 
     pub fn note_multiplied(&mut self, serial: u64) {
-        let word = (serial / 64) as usize;
-        self.multiplied
-            .resize(self.multiplied.len().max(word + 1), 0);
-        self.multiplied[word] |= 1 << (serial % 64);
+        self.multiplied.add(serial);
     }
 
     /// Reading such a row again could load twice what else was made of it.
     pub fn is_multiplied(&self, serial: u64) -> bool {
-        (self.multiplied.get((serial / 64) as usize))
-            .is_some_and(|word| word >> (serial % 64) & 1 == 1)
+        self.multiplied.has(serial)
     }
 
     /// To change them.

@@ -14,14 +14,27 @@ use crate::pg::runtime::violation::Violation;
 
 const OVERTAKEN: SqlState = SqlState(*b"23000");
 
+pub const FOREIGN_KEY: SqlState = SqlState(*b"23503");
+pub const UNIQUE: SqlState = SqlState(*b"23505");
+pub const EXCLUSION: SqlState = SqlState(*b"23P01");
+
 /// For a row that would overwrite what may be a later one. It is a bad row under any `on_violation`.
-pub fn overtaken() -> Violation {
+pub fn overtaken(by: &str) -> Violation {
     Error::new(
         OVERTAKEN,
-        "the target has a row with this key, and a later object has been loaded meanwhile",
+        format!("the target has a row with this key, and {by} has been loaded meanwhile"),
     )
     .with_hint("Name a column in latest_by to have the later row win.")
     .into()
+}
+
+/// Takes back what the call has written, to give each row a statement of its own.
+pub fn start_again(score: &mut Score) -> ! {
+    score.halt = Some(Halt::Carefully);
+    raise(Error::new(
+        SqlState::INTERNAL_ERROR,
+        "a row cannot be stored in bulk",
+    ))
 }
 
 impl Score {
@@ -50,6 +63,10 @@ impl Score {
         column: Option<&str>,
     ) -> Option<Range<u64>> {
         let (object, error) = (self.object_of(serial), violation.to_error());
+        if self.doubted.contains(&error.sqlstate) {
+            start_again(self);
+        }
+        self.has_orphans |= error.sqlstate == FOREIGN_KEY;
         if !self.rejects && error.sqlstate != OVERTAKEN {
             self.blame.set(Some(serial));
             self.halt = Some(Halt::Final);
@@ -60,9 +77,9 @@ impl Score {
         }
         let column = column.map(str::to_owned).or_else(|| violation.column());
         let (url, line) = (self.claim(object).object.url, self.records.line(serial));
-        let shows_row = matches!(&error.sqlstate.0, b"23502" | b"23514");
+        let shows_row = self.updates || matches!(&error.sqlstate.0, b"23502" | b"23514" | b"23P01");
         let mut bad = BadRow::new(None, error);
-        // The error table's owner is not to learn the target's other columns from a "failing row".
+        // The error table's owner is not to learn the target's other rows and columns.
         bad.error.detail.take_if(|_| shows_row);
         if self.logs.as_ref().is_none_or(|logs| logs.exist()) {
             let raw = self.records.record(serial);

@@ -2,19 +2,18 @@
 
 use std::ops::Range;
 
-use bucket_engine::{Error, SqlState};
-
 use super::walk::{Intent, RowWriter, is_wanted};
 use crate::fdw::load::request::Request;
-use crate::fdw::load::score::{Halt, Shared};
+use crate::fdw::load::score::{Shared, start_again};
 use crate::fdw::load::target::Target;
 use crate::pg::exec::row::Row;
 use crate::pg::heap::{Stored, Updated, Witness, Writer};
-use crate::pg::runtime::error::raise;
+
 use crate::pg::runtime::violation::Violation;
 
 pub struct Bulk<'a> {
     writer: Writer,
+    target: &'a Target,
     request: &'a Request,
     updates: bool,
     score: Scorer,
@@ -33,21 +32,18 @@ impl Witness for Scorer {
     }
 
     fn give_up(&mut self) -> ! {
-        self.0.borrow_mut().halt = Some(Halt::Carefully);
-        raise(Error::new(
-            SqlState::INTERNAL_ERROR,
-            "a row cannot be stored in bulk",
-        ))
+        start_again(&mut self.0.borrow_mut())
     }
 }
 
 impl<'a> Bulk<'a> {
-    pub fn open(target: &Target, request: &'a Request, score: &Shared) -> Self {
+    pub fn open(target: &'a Target, request: &'a Request, score: &Shared) -> Self {
         let update = (target.matching.as_ref())
             .and_then(|matching| Some((matching.update.as_ref()?, &matching.assignment)));
         let blame = score.borrow().blame.clone();
         Self {
             writer: Writer::open(target.insert.as_ref(), update, target.manner.clone(), blame),
+            target,
             request,
             updates: update.is_some(),
             score: Scorer(score.clone()),
@@ -101,7 +97,14 @@ impl RowWriter for Bulk<'_> {
         matches: &[Stored],
         intent: Intent,
     ) -> Result<(), Violation> {
-        if !is_wanted(serial, matches, self.request, &self.score.0)? {
+        if !is_wanted(
+            serial,
+            row,
+            matches,
+            self.target,
+            self.request,
+            &self.score.0,
+        )? {
             return Ok(());
         }
         let is_real = intent != Intent::Judge;

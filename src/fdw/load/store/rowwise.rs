@@ -30,6 +30,8 @@ pub struct Rowwise<'a> {
     buffer: RowBuffer,
     /// Set while a step that has failed is done again, each of its writes in a trial of its own.
     is_isolating: bool,
+    /// Set for a row whose match may be an earlier row of this call.
+    is_repeat: bool,
     /// The write that failed then.
     known: Option<(u64, Violation)>,
 }
@@ -48,6 +50,7 @@ impl<'a> Rowwise<'a> {
             trials,
             buffer: RowBuffer::new(target.fields.len() + 2),
             is_isolating: false,
+            is_repeat: false,
             known: None,
         }
     }
@@ -106,6 +109,7 @@ impl<'a> Rowwise<'a> {
         matches: &[Stored],
     ) -> Result<(u64, u64), Violation> {
         let (target, mut matches) = (self.target, matches.to_vec());
+        let is_own_match = self.is_repeat && matches.is_empty();
         let is_stale =
             |matches: &[Stored], before| !matches.iter().all(|stored| stored.is_current(before));
         loop {
@@ -114,11 +118,13 @@ impl<'a> Rowwise<'a> {
             if let Some(matching) = target
                 .matching
                 .as_ref()
-                .filter(|_| is_stale(&matches, before))
+                .filter(|_| is_own_match || is_stale(&matches, before))
             {
                 matches = self.find(matching, row);
             }
-            if !is_wanted(serial, &matches, self.request, self.score)? {
+            // No later object has overtaken a row that this call has made.
+            let is_free = is_own_match && !matches.is_empty() && self.request.mode.updates();
+            if !is_free && !is_wanted(serial, row, &matches, target, self.request, self.score)? {
                 return Ok((0, 0));
             }
             if matches.is_empty() {
@@ -240,6 +246,7 @@ impl RowWriter for Rowwise<'_> {
         matches: &[Stored],
         intent: Intent,
     ) -> Result<(), Violation> {
+        self.is_repeat = intent == Intent::WriteInTurn;
         match intent {
             Intent::Judge => match transaction::probe(|| self.execute(serial, row, matches)) {
                 Ok(outcome) => outcome.map(|_| ()),

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use super::agenda::{Agenda, Item};
 use crate::fdw::load::request::{Mode, Request};
-use crate::fdw::load::score::{Shared, overtaken};
+use crate::fdw::load::score::{Score, Shared, overtaken};
 use crate::fdw::load::stage::{Stage, StageReader};
+use crate::fdw::load::target::Target;
 use crate::fdw::spool::Cursor;
 use crate::pg::exec::row::Row;
 use crate::pg::heap::Stored;
@@ -17,6 +18,8 @@ pub enum Intent {
     Write,
     /// A violation must be known at once, as another row would then take this one's place.
     WriteIfValid,
+    /// Its key comes more than once, so an earlier row may have made its match.
+    WriteInTurn,
     /// The row is superseded. It writes nothing and fires no trigger, but may be a bad row.
     Judge,
 }
@@ -45,17 +48,43 @@ pub trait RowWriter {
 /// Whether a row with these matches is to be written.
 pub fn is_wanted(
     serial: u64,
+    row: &Row,
     matches: &[Stored],
+    target: &Target,
     request: &Request,
     score: &Shared,
 ) -> Result<bool, Violation> {
     match (matches, request.mode) {
         ([], mode) => Ok(mode.inserts()),
         (_, Mode::Ignore) => Ok(false),
-        _ if request.minds_overtaking() && score.borrow_mut().tally_of(serial).is_overtaken => {
-            Err(overtaken())
+        _ if request.minds_overtaking() => {
+            refuse_overtaken(serial, row, target, &mut score.borrow_mut()).map(|()| true)
         }
         _ => Ok(true),
+    }
+}
+
+fn refuse_overtaken(
+    serial: u64,
+    row: &Row,
+    target: &Target,
+    score: &mut Score,
+) -> Result<(), Violation> {
+    let tally = score.tally_of(serial);
+    if tally.is_overtaken {
+        return Err(overtaken("a later object"));
+    }
+    let Some(matching) = target
+        .matching
+        .as_ref()
+        .filter(|_| tally.later_keys.is_some())
+    else {
+        return Ok(());
+    };
+    let line = score.line(serial);
+    match &score.tally_of(serial).later_keys {
+        Some(keys) if keys.has(row, line, matching) => Err(overtaken("a later line")),
+        _ => Ok(()),
     }
 }
 
@@ -97,6 +126,7 @@ impl<'a> Walk<'a> {
             matches: Vec::new(),
             object: objects.start,
         };
+        walk.items.seek(agenda.offset_before(walk.rows.start));
         walk.advance();
         walk
     }
@@ -125,12 +155,13 @@ impl<'a> Walk<'a> {
             writer.pause();
         }
         self.matches.clear();
-        let mut is_later = false;
+        let (mut is_later, mut intent) = (false, Intent::Write);
         while let Some((at, item)) = self.ahead.1.as_ref().filter(|(at, _)| *at <= offset) {
             match item {
                 // Its object has failed meanwhile.
                 _ if *at < offset => {}
                 Item::Later => is_later = true,
+                Item::Repeat => intent = Intent::WriteInTurn,
                 Item::Match(stored) => self.matches.push(*stored),
                 Item::Rival(..) => {
                     self.settle(offset, writer);
@@ -140,12 +171,8 @@ impl<'a> Walk<'a> {
             self.advance();
         }
         if !is_later
-            && let Err(violation) = writer.write(
-                serial,
-                &self.rows.buffer.row(),
-                &self.matches,
-                Intent::Write,
-            )
+            && let Err(violation) =
+                writer.write(serial, &self.rows.buffer.row(), &self.matches, intent)
         {
             let withdrawn = self.score.borrow_mut().violation(serial, violation, None);
             withdrawn

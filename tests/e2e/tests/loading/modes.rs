@@ -167,3 +167,73 @@ fn the_ledger_keeps_an_objects_warnings() {
         ]
     );
 }
+
+#[test]
+fn rows_between_two_with_one_key_see_the_first() {
+    let trigger =
+        "CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+        CREATE TRIGGER nothing AFTER INSERT ON target FOR EACH ROW EXECUTE FUNCTION nothing()";
+    let unique = "ALTER TABLE target ADD UNIQUE (name)";
+    for (change, feed, left, rejected) in [
+        (
+            "ALTER TABLE target ADD boss int GENERATED ALWAYS AS (name::int) STORED REFERENCES target",
+            "1,\n2,1\n1,2\n",
+            "12 21",
+            "",
+        ),
+        (
+            &format!("{unique}; INSERT INTO target VALUES (1, 'a')"),
+            "1,b\n2,a\n1,c\n",
+            "1c 2a",
+            "",
+        ),
+        (unique, "1,a\n2,a\n1,b\n", "1b", "2"),
+    ] {
+        for more in ["", trigger] {
+            let t = night(Fixture::new(), &[("a", feed)]);
+            t.run(&format!("{change}; {more}"));
+            let on_violation = if rejected.is_empty() {
+                "fail"
+            } else {
+                "reject"
+            };
+            t.run(&load(&format!(
+                "mode => 'merge', on_violation => '{on_violation}'"
+            )));
+            assert_eq!(
+                (rows(&t), t.lines("SELECT rownum FROM errors").concat()),
+                (left.to_owned(), rejected.to_owned())
+            );
+        }
+    }
+}
+
+#[test]
+fn a_key_may_be_a_domain_over_an_enum() {
+    let t = Fixture::new();
+    t.put("in/a", "b,1\nb,2\n");
+    t.run("CREATE TYPE letter AS ENUM ('a', 'b'); CREATE DOMAIN code AS letter; CREATE TABLE target (name code PRIMARY KEY, id int)");
+    t.table("source", "name code, id int", "in/", "format 'csv'");
+    t.run(&load("mode => 'merge'"));
+    assert_eq!(t.value("TABLE target"), "b|2");
+}
+
+#[test]
+fn a_trigger_cannot_take_a_partition_from_under_a_merge() {
+    let t = night(Fixture::new(), &[("a", "1,a\n20,b\n")]);
+    t.run(
+        "DROP TABLE target; CREATE TABLE target (id int PRIMARY KEY, name text) PARTITION BY RANGE (id);
+         CREATE TABLE low PARTITION OF target FOR VALUES FROM (0) TO (10); CREATE TABLE high PARTITION OF target DEFAULT;
+         SELECT bucket_fdw.create_ledger('target'); INSERT INTO target VALUES (20, 'old');
+         CREATE FUNCTION wipe() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN TRUNCATE high; RETURN NEW; END';
+         CREATE TRIGGER wipe BEFORE INSERT ON low FOR EACH ROW EXECUTE FUNCTION wipe()",
+    );
+    t.error(&load("mode => 'merge'")).is("55006");
+}
+
+#[test]
+fn a_dry_run_leaves_other_tables_deferred_checks_alone() {
+    let t = night(Fixture::new(), &[("a", "1,a\n")]);
+    t.run("CREATE TABLE other (id int UNIQUE DEFERRABLE INITIALLY DEFERRED); BEGIN; INSERT INTO other VALUES (1), (1)");
+    assert_eq!(t.value(&load("dry_run => true")), "loaded 1 0 0 0 0");
+}

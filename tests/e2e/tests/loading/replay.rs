@@ -246,3 +246,67 @@ fn a_columnar_row_is_read_again_exactly() {
         "2|1"
     );
 }
+
+#[test]
+fn a_replayed_row_overwrites_an_earlier_line_and_no_later_one() {
+    let t = night(Fixture::new(), &[("a", "1,early\n1,bad\n2,bad\n2,late\n")]);
+    t.run(&load("mode => 'merge', on_violation => 'reject'"));
+    t.run("UPDATE errors SET rawrecord = replace(rawrecord, 'bad', 'mended')");
+    assert_eq!(
+        (t.value(REPLAY_MERGE), rows(&t)),
+        ("0|1|1".to_owned(), "1mended 2late".to_owned())
+    );
+    assert!(
+        t.value("SELECT detail FROM errors")
+            .contains("a later line")
+    );
+    put(&t, &[("b", "3,c\n")]);
+    t.run(&load(""));
+    assert_eq!(t.value("SELECT count(later_keys) FROM target_loads"), "0");
+}
+
+#[test]
+fn only_the_loads_own_source_may_skip_a_row_for_good() {
+    let t = night(Fixture::new(), &[("a", "x,a\n")]);
+    t.run(&format!(
+        "{}; {MEND}; CREATE VIEW none AS SELECT * FROM source WHERE name = ''",
+        load("")
+    ));
+    assert_eq!(
+        t.value("SELECT * FROM bucket_fdw.replay('none', 'target')"),
+        "0|0|1"
+    );
+    assert_eq!(t.value(&REPLAY_MERGE.replace("merge", "update")), "0|0|0");
+    t.notice("changed nothing");
+}
+
+#[test]
+fn rows_are_replayed_after_the_source_has_moved_on_and_in_their_loads_time_zone() {
+    let t = Fixture::new();
+    t.table(
+        "old",
+        "id int, at timestamptz",
+        "day-0/",
+        "format 'csv', reject_limit '1', log_into 'errors'",
+    );
+    t.run("CREATE TABLE target (LIKE old)");
+    for (day, zone) in ["Asia/Tokyo", "America/Lima"].into_iter().enumerate() {
+        t.put(&format!("day-{day}/a"), "x,2020-01-02 12:00\n");
+        t.run(&format!(
+            "SET TIME ZONE '{zone}'; SELECT bucket_fdw.load('old', 'target');
+             ALTER FOREIGN TABLE old OPTIONS (SET location 's3://$BUCKET/day-{}/')",
+            day + 1
+        ));
+    }
+    t.run(&format!(
+        "ALTER FOREIGN TABLE old RENAME TO source; {MEND}; SET TIME ZONE 'UTC'"));
+    t.run("BEGIN");
+    assert_eq!(t.value(REPLAY), "2|0|0");
+    assert_eq!(
+        t.lines("SELECT at::time FROM target ORDER BY 1"),
+        ["03:00:00", "17:00:00"]
+    );
+    t.run("ROLLBACK; ALTER FOREIGN TABLE source OPTIONS (SET location 's3://elsewhere/')");
+    assert_eq!(t.value(REPLAY), "0|0|0");
+    t.notice("2 of the rejected rows were not replayed");
+}

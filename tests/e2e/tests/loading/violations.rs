@@ -166,3 +166,18 @@ fn the_error_table_learns_nothing_of_the_targets_other_rows_and_columns() {
         "1|f"
     );
 }
+
+#[test]
+fn a_parent_that_an_earlier_rows_trigger_makes_counts() {
+    let t = night(Fixture::new(), &[("a", "1,a\n2,ax\n3,axx\n4,z\n")]);
+    t.run(&format!(
+        "{PARENT} ALTER TABLE target ADD FOREIGN KEY (name) REFERENCES parent;
+         ALTER FOREIGN TABLE source OPTIONS (SET reject_limit '9');
+         CREATE FUNCTION beget() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO parent VALUES (NEW.name || 'x'); RETURN NULL; END $$;
+         CREATE TRIGGER beget AFTER INSERT ON target FOR EACH ROW EXECUTE FUNCTION beget()"
+    ));
+    assert_eq!(
+        t.value(&load("on_violation => 'reject'")),
+        "loaded 3 0 0 1 0"
+    );
+}

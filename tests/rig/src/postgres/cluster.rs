@@ -108,7 +108,7 @@ impl Cluster {
             folder,
             port: 0,
             server: None.into(),
-excused: 0.into(),
+            excused: 0.into(),
         };
         on_free_port(|port| {
             cluster.port = port;

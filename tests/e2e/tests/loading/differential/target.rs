@@ -37,8 +37,7 @@ impl Target {
         ];
         columns.extend(optional.into_iter().filter(|_| rng.u32(..3) == 0));
         rng.shuffle(&mut columns);
-        // A superseded row is never stored, so it takes no other unique value from a later row.
-        let may_have_other_keys = partition_key.is_none() && !call.has_rivals();
+        let may_have_other_keys = partition_key.is_none();
         let more = [
             (
                 if partition_key == Some("p") { 0 } else { 70 },
@@ -87,6 +86,10 @@ impl Target {
             // Which of the two fires depends on whether a superseded row was stored.
             more.retain(|sql| !sql.contains("mend") && !sql.contains("TRIGGER edit"));
             more.extend((rng.u32(..6) == 0).then_some("CREATE TRIGGER edit BEFORE INSERT OR UPDATE ON target FOR EACH ROW EXECUTE FUNCTION edit()"));
+        }
+        if call.has_rivals() && more.iter().any(|sql| sql.contains("TRIGGER")) {
+            // There a superseded row is never stored, so it takes no unique value from another.
+            more.retain(|sql| !sql.contains("UNIQUE") && !sql.contains("EXCLUDE"));
         }
         if call.mode == Mode::Update || rng.bool() {
             more.push("INSERT INTO target (id, key, at, p, n, name) SELECT i, 'old', 1, 1 + i % 8, 1000 + 3 * i, 'o' || i FROM generate_series(0, 199, 2) i");
