@@ -13,12 +13,13 @@ use std::any::Any;
 use std::ffi::c_char;
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
+use std::sync::atomic::Ordering;
 
 use bucket_engine::error::Severity;
 use bucket_engine::{Error, Notice, SqlState};
 use pgrx::pg_sys::{self, panic::CaughtError};
 
-use super::memory::MemoryContext;
+use super::memory::{IS_ENDING, MemoryContext};
 use super::text;
 
 unsafe extern "C-unwind" {
@@ -253,6 +254,11 @@ pub fn rewriting<T>(body: impl FnOnce() -> T, rewrite: impl FnOnce(Error) -> Err
 /// The caller must be that function, and own nothing with a destructor.
 #[inline]
 pub unsafe fn boundary<T>(body: impl FnOnce() -> T) -> T {
+    if size_of::<T>() == 0 && IS_ENDING.load(Ordering::Relaxed) {
+        std::mem::forget(body);
+        // SAFETY: a callback with no result returns `()`.
+        return unsafe { std::mem::zeroed() };
+    }
     // SAFETY: passed on to the caller.
     Failure::catch(body).unwrap_or_else(|failure| unsafe { throw(failure) })
 }

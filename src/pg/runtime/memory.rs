@@ -1,5 +1,8 @@
 //! Memory contexts, and Rust state that lives as long as one.
 
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use std::ffi::c_void;
 
 use bucket_engine::memory::Allocator;
@@ -14,6 +17,21 @@ unsafe extern "C-unwind" {
     fn MemoryContextReset(context: pg_sys::MemoryContext);
     fn MemoryContextDelete(context: pg_sys::MemoryContext);
     fn ThrowErrorData(error: *mut pg_sys::ErrorData);
+    fn on_proc_exit(
+        callback: unsafe extern "C-unwind" fn(c_int, pg_sys::Datum),
+        argument: pg_sys::Datum,
+    );
+}
+
+/// Set by [`end_session`]. The code that it has interrupted may hold any of this library's locks,
+/// so no callback or destructor may run.
+pub(super) static IS_ENDING: AtomicBool = AtomicBool::new(false);
+
+unsafe extern "C-unwind" fn exit_now(status: c_int, _: pg_sys::Datum) {
+    unsafe extern "C" {
+        safe fn _exit(status: c_int) -> !;
+    }
+    _exit(status)
 }
 
 /// The last resort when the backend's own thread is refused an allocation, out of which nothing
@@ -26,8 +44,13 @@ pub(super) fn end_session() -> ! {
         message: c"out of memory".as_ptr().cast_mut(),
         ..Default::default()
     };
-    // SAFETY: the texts are only read, and a FATAL error exits without a jump.
-    unsafe { ThrowErrorData(&raw mut error) };
+    IS_ENDING.store(true, Ordering::Relaxed);
+    // SAFETY: such a callback runs once shared memory is left. The texts are only read, and a FATAL
+    // error exits without a jump.
+    unsafe {
+        on_proc_exit(exit_now, pg_sys::Datum::null());
+        ThrowErrorData(&raw mut error);
+    }
     unreachable!("a FATAL error does not return")
 }
 

@@ -263,7 +263,7 @@ fn strings_are_converted_to_the_databases_encoding() {
         );
         assert_eq!(
             t.value("DELETE FROM errors RETURNING sqlstate, rawrecord"),
-            r#"22P05|{"\u00e9":"\u65e5","l":[]}"#
+            r#"22P05|{"\u00e9":"\u65e5","l":"{}"}"#
         );
     }
 }

@@ -299,7 +299,8 @@ fn rows_are_replayed_after_the_source_has_moved_on_and_in_their_loads_time_zone(
         ));
     }
     t.run(&format!(
-        "ALTER FOREIGN TABLE old RENAME TO source; {MEND}; SET TIME ZONE 'UTC'"));
+        "ALTER FOREIGN TABLE old RENAME TO source; {MEND}; SET TIME ZONE 'UTC'"
+    ));
     t.run("BEGIN");
     assert_eq!(t.value(REPLAY), "2|0|0");
     assert_eq!(
