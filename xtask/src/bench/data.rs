@@ -29,24 +29,30 @@ const WIDE_TEXT_COLUMNS: usize = 400;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Size {
     Full,
+    Fifth,
     Tenth,
+    Fiftieth,
 }
 
 impl Size {
     pub fn of(self, scale: f64) -> f64 {
         match self {
             Self::Full => scale,
+            Self::Fifth => scale / 5.0,
             Self::Tenth => scale / 10.0,
+            Self::Fiftieth => scale / 50.0,
         }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Data {
-    /// `lineitem`, as are the next six.
+    /// `lineitem`, as are the next seven.
     Csv(Size),
     /// With one more row, a bad one, after every hundred.
     Dirty,
+    /// The same of a fifth of the rows, where that row breaks a key, a foreign key or a check.
+    Violating,
     Gzip,
     Parquet(Size),
     /// The full Parquet object, ten times.
@@ -58,6 +64,8 @@ pub enum Data {
     Wide,
     Quoted,
     Measurements,
+    /// A `jsonb` document and two arrays in each row.
+    Documents,
     Gbk,
     /// Parquet: one row group of 400 text columns, whose pages grow to about a gigabyte.
     WideText,
@@ -157,6 +165,29 @@ impl Data {
                 ];
                 (1_000_000.0, columns)
             }
+            Self::Documents => {
+                let words = format!("ARRAY[to_hex({}), 'new', 'gift wrap']", noise(2));
+                let document = format!(
+                    "json_build_object('id', n, 'kind', 'order', 'paid', n % 2 = 0, 'tags', {words}, 'customer',
+                       json_build_object('name', md5(n::text), 'address', json_build_object('city', 'Köln', 'zip', {} % 99999)),
+                       'items', (SELECT json_agg(json_build_object('sku', {} + i, 'price', i * 9.95)) FROM generate_series(0, n % 4) i))",
+                    noise(0),
+                    noise(1)
+                );
+                let numbers = format!(
+                    "ARRAY(SELECT {} % 100000 + i FROM generate_series(1, 10) i)",
+                    noise(3)
+                );
+                (
+                    200_000.0,
+                    vec![
+                        id,
+                        ("jsonb", document),
+                        ("int[]", numbers),
+                        ("text[]", words),
+                    ],
+                )
+            }
             Self::Gbk => {
                 let text = "'北京市朝阳区建国路上海浦东新区世纪大道广州天河深圳南山科技园杭州西湖成都高新'";
                 let part = |seed| {
@@ -252,8 +283,9 @@ impl Data {
                 let csv = File::open(Self::Csv(Size::Full).file(stage)?)?;
                 run(Command::new("gzip").stdin(csv).stdout(File::create(file)?))
             }
-            Self::Csv(size) => write_lineitem(file, size.of(stage.scale), false),
-            _ => write_lineitem(file, stage.scale, true),
+            Self::Csv(size) => write_lineitem(file, size.of(stage.scale), None),
+            Self::Violating => write_lineitem(file, Size::Fifth.of(stage.scale), Some(violating)),
+            _ => write_lineitem(file, stage.scale, Some(misspelled)),
         }
     }
 }
@@ -285,7 +317,28 @@ pub fn duckdb_reader(data: Data, url: &str) -> String {
     }
 }
 
-fn write_lineitem(file: &Path, scale: f64, dirty: bool) -> Result<()> {
+/// Makes a bad line of a good one, in one of three ways.
+type Spoil = fn(&str, usize) -> String;
+
+fn misspelled(line: &str, way: usize) -> String {
+    match way {
+        0 => format!("#{line}"),
+        1 => line.replacen('-', "-13-", 1),
+        _ => format!("{line},surplus"),
+    }
+}
+
+fn violating(line: &str, way: usize) -> String {
+    let mut fields = Vec::from_iter(line.splitn(5, ',').map(str::to_owned));
+    match way {
+        0 => fields[0].insert(0, '-'),
+        1 => fields[3].insert(0, '-'),
+        _ => {}
+    }
+    fields.join(",")
+}
+
+fn write_lineitem(file: &Path, scale: f64, spoil: Option<Spoil>) -> Result<()> {
     /// Below this, TPC-H has no supplier.
     const SMALLEST_SCALE: f64 = 0.001;
     let parts = (SMALLEST_SCALE / scale).round().max(1.0) as i32;
@@ -294,13 +347,8 @@ fn write_lineitem(file: &Path, scale: f64, dirty: bool) -> Result<()> {
     for (number, item) in generator.iter().enumerate() {
         let line = LineItemCsv::new(item).to_string();
         writeln!(out, "{line}")?;
-        if dirty && number % 100 == 99 {
-            let spoiled = match number / 100 % 3 {
-                0 => format!("#{line}"),
-                1 => line.replacen('-', "-13-", 1),
-                _ => format!("{line},surplus"),
-            };
-            writeln!(out, "{spoiled}")?;
+        if let Some(spoil) = spoil.filter(|_| number % 100 == 99) {
+            writeln!(out, "{}", spoil(&line, number / 100 % 3))?;
         }
     }
     Ok(out.flush()?)

@@ -10,6 +10,7 @@ mod data;
 mod elsewhere;
 mod link;
 mod meter;
+mod real_tables;
 mod report;
 mod rows;
 mod stage;

@@ -43,12 +43,18 @@ pub struct Row {
 
 const CSV: Data = Csv(Full);
 const Q6: Work = Scan(CSV, Near);
-const COPY: &str = "`COPY FROM PROGRAM`";
+pub const COPY: &str = "`COPY FROM PROGRAM`";
 const INSERT: &str = "our `INSERT … SELECT`";
 const CLEAN_LOAD: &str = "our `load()` from clean CSV";
-const TENTH: &str = "a tenth of the data";
+pub const TENTH: &str = "a tenth of the data";
 
-fn row(name: &'static str, ours: Work, peer_name: &'static str, peer: Work, target: Target) -> Row {
+pub fn row(
+    name: &'static str,
+    ours: Work,
+    peer_name: &'static str,
+    peer: Work,
+    target: Target,
+) -> Row {
     Row {
         name,
         ours,
@@ -60,7 +66,7 @@ fn row(name: &'static str, ours: Work, peer_name: &'static str, peer: Work, targ
 }
 
 impl Row {
-    fn headline(self) -> Self {
+    pub fn headline(self) -> Self {
         Self {
             headline: true,
             ..self
@@ -70,6 +76,7 @@ impl Row {
 
 pub fn all() -> Vec<Row> {
     [
+        super::real_tables::rows(),
         scans(),
         loads(),
         exports(),
@@ -104,14 +111,14 @@ fn loads() -> Vec<Row> {
     let (load, insert, copy) = (Load(CSV, Unlogged), Insert(CSV, Unlogged), CopyFrom(CSV, Unlogged));
     let against_copy = |name, data, target| row(name, Load(data, Unlogged), COPY, CopyFrom(data, Unlogged), target);
     vec![
-        row("`INSERT … SELECT` from CSV, unlogged", insert, COPY, copy, TimesAsFast(3.0)).headline(),
-        against_copy("`load()` from CSV, unlogged", CSV, TimesAsFast(4.0)).headline(),
+        row("`INSERT … SELECT` from CSV, unlogged", insert, COPY, copy, TimesAsFast(3.0)),
+        against_copy("`load()` from CSV, unlogged", CSV, TimesAsFast(5.0)).headline(),
         row("`load()` from CSV, unlogged", load, INSERT, insert, TimesAsFast(1.0)),
         row("`load()` with 1% bad rows and an error table", Load(Dirty, Unlogged), CLEAN_LOAD, load, TimesAsLong(1.25)),
         row("`load()` from Parquet", Load(Parquet(Full), Unlogged), CLEAN_LOAD, load, TimesAsLong(1.0)),
-        row("`load()` from CSV, logged", Load(CSV, Logged), COPY, CopyFrom(CSV, Logged), TimesAsFast(1.0)),
         row("`load()` from CSV, logged", Load(CSV, Logged), INSERT, Insert(CSV, Logged), TimesAsFast(1.0)),
-        against_copy("`load()` from gzip CSV", Data::Gzip, TimesAsFast(2.5)).headline(),
+        against_copy("`load()` of `jsonb` documents and arrays", Data::Documents, TimesAsFast(2.5)),
+        against_copy("`load()` from gzip CSV", Data::Gzip, TimesAsFast(2.5)),
         against_copy("`load()` of 100 columns", Wide, Open),
         against_copy("`load()` of long quoted text with line breaks", Quoted, Open),
         against_copy("`load()` of timestamps and floats", Measurements, Open),

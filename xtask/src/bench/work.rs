@@ -9,6 +9,7 @@ use bucket_rig::process::{isolate, output};
 use super::data::{Data, FOLDERS, LINEITEM, Size, duckdb_reader, pieces_in_a_folder};
 use super::elsewhere::Elsewhere;
 use super::meter::{self, Sample, answer};
+use super::real_tables::Filling;
 use super::stage::{BUCKET, Route, Stage, in_parallel};
 use super::strain::Strain;
 
@@ -44,6 +45,7 @@ pub enum Work {
     Export(Size, Codec),
     CopyTo(Codec),
     Strain(Strain),
+    Fill(Filling),
     Elsewhere(Elsewhere),
 }
 
@@ -65,6 +67,7 @@ impl Work {
     /// Whether it is run only once: it takes long, or is there for its memory alone.
     pub fn is_slow(self) -> bool {
         match self {
+            Self::Fill(filling) => filling.is_slow(),
             // Two targets rest on it.
             Self::CopyFrom(Data::Csv(Size::Full), Table::Unlogged) => false,
             Self::Sessions | Self::FileFdw(..) | Self::Rejects(_) | Self::Strain(_) => true,
@@ -79,6 +82,7 @@ impl Work {
             Self::Insert(data, _) | Self::Load(data, _) | Self::CopyFrom(data, _) => data,
             Self::Rejects(size) | Self::Export(size, _) => Data::Csv(size),
             Self::Strain(strain) => strain.data(),
+            Self::Fill(filling) => filling.data,
             Self::Threads(_)
             | Self::Sessions
             | Self::Download
@@ -111,6 +115,7 @@ impl Work {
             Self::Export(_, codec) => job.export(codec),
             Self::CopyTo(codec) => job.copy_to(codec),
             Self::Strain(strain) => strain.run(&job),
+            Self::Fill(filling) => filling.run(stage, check),
             Self::Elsewhere(work) => work.run(&job),
         }
     }
