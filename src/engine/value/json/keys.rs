@@ -4,10 +4,11 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
 use serde::Deserializer as _;
+use serde::de::IgnoredAny;
 use serde_json::Deserializer;
-use serde_json::de::StrRead;
 
 use super::Members;
+use super::shape::Shape;
 
 use crate::definition::{Binding, Candidates, Matcher};
 use crate::{Error, Result, SqlState};
@@ -57,6 +58,8 @@ pub struct Keys<'a> {
     values: Vec<&'a str>,
     /// Of `fields`, unless they have changed.
     bindings: Option<Vec<Binding>>,
+    /// Of the object that `fields` are from.
+    shape: Shape<'a>,
 }
 
 impl<'a> Keys<'a> {
@@ -67,23 +70,38 @@ impl<'a> Keys<'a> {
         self.values.clear();
     }
 
-    /// Reads the object that `parser` is at.
+    /// Reads the object that `text` starts with, and gives its length.
     #[inline]
-    pub fn read(
-        &mut self,
-        names: &Matcher,
-        parser: &mut Deserializer<StrRead<'a>>,
-    ) -> serde_json::Result<()> {
+    pub fn read(&mut self, names: &Matcher, text: &'a str) -> serde_json::Result<usize> {
         self.begin();
-        let keys = RefCell::new(self);
+        let Some(len) = self.shape.read(text, &mut self.values) else {
+            return self.parse(names, text);
+        };
+        self.count = self.shape.members();
+        Ok(len)
+    }
+
+    fn parse(&mut self, names: &Matcher, text: &'a str) -> serde_json::Result<usize> {
+        self.begin();
+        self.shape.forget();
+        let (keys, mut parser) = (RefCell::new(&mut *self), Deserializer::from_str(text));
         parser.deserialize_map(Members {
             key: |key: &[u8]| keys.borrow_mut().add_key(names, key),
             value: |is_wanted, value| {
+                let mut keys = keys.borrow_mut();
+                if keys.count <= MAX_KNOWN_KEYS {
+                    keys.shape.learn(text, value, is_wanted);
+                }
                 if is_wanted {
-                    keys.borrow_mut().values.push(value);
+                    keys.values.push(value);
                 }
             },
-        })
+        })?;
+        let len = parser.into_iter::<IgnoredAny>().byte_offset();
+        if self.count <= MAX_KNOWN_KEYS {
+            self.shape.close(&text[..len]);
+        }
+        Ok(len)
     }
 
     /// Says whether the key's value may be wanted.

@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use serde_json::Deserializer;
-
 use super::{Elements, Keys, Slot, replace_illegal_escapes, spare_keys, unescape};
 use crate::definition::{ColumnType, Matcher, TableDefinition};
 use crate::value::literal::{Array, Flaw, holds_lists, quote};
@@ -109,8 +107,7 @@ impl<'a> Literals<'a> {
                 Keys::default(),
             )
         });
-        (keys.read(names, &mut Deserializer::from_str(json)))
-            .map_err(|_| misfit("expected a JSON object", json))?;
+        (keys.read(names, json)).map_err(|_| misfit("expected a JSON object", json))?;
         if keys.are_all_strangers() {
             return Err(misfit(
                 "no field of the composite type has a key in the JSON object",

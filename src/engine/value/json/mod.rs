@@ -4,6 +4,7 @@
 
 mod keys;
 mod literal;
+mod shape;
 mod string;
 mod walk;
 

@@ -197,10 +197,11 @@ impl<'a> Picker<'a> {
         keys.begin();
         match text.as_bytes().first() {
             Some(b'{') if !node.members.is_empty() => {
-                keys.read(&node.names, &mut parser)?;
+                let len = keys.read(&node.names, text)?;
                 for ((_, child), slot) in node.members.iter().zip(keys.slots(&node.names)) {
                     slots[*child] = slot;
                 }
+                Ok(len)
             }
             Some(b'[') if !node.elements.is_empty() => {
                 let mut position = 0;
@@ -211,10 +212,10 @@ impl<'a> Picker<'a> {
                         slots[child] = Slot::Found(element);
                     }
                     position += 1;
-                }))?
+                }))?;
+                Ok(parser.into_iter::<IgnoredAny>().byte_offset())
             }
-            _ => return Ok(<&RawValue>::deserialize(&mut parser)?.get().len()),
+            _ => Ok(<&RawValue>::deserialize(&mut parser)?.get().len()),
         }
-        Ok(parser.into_iter::<IgnoredAny>().byte_offset())
     }
 }
