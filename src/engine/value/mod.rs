@@ -1,5 +1,6 @@
 //! Text and typed values to and from PostgreSQL's datums.
 
+pub mod aggregate;
 pub mod charset;
 pub mod input;
 pub mod json;

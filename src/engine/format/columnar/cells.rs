@@ -1,6 +1,8 @@
 //! Turns a vector's values into cells: tight loops for the common pairs of types, and the general
 //! conversion for every value that they decline.
 
+use std::ops::RangeInclusive;
+
 use super::bind::Members;
 use super::exact::{Exact, Misfit, Rules, convert_stored, fits_scale};
 use super::item::{DATES, EPOCH_DAYS, EPOCH_MICROS, Item, TIMESTAMPS};
@@ -21,7 +23,7 @@ pub fn push_column(view: View, members: &Members, rows: &[u32], rules: Rules, wr
         writer,
     };
     let ty = &column.writer.target().column.ty;
-    let takes_text = matches!(view.ty, FileType::Text | FileType::Json) && *ty != ColumnType::Bytea;
+    let takes_text = takes_text(view.ty, ty);
     match (&view.vector.data, ty) {
         (Data::Int32(values), _) => column.integers(|row| values[row].into()),
         (Data::Int64(values), _) => column.integers(|row| values[row]),
@@ -41,6 +43,44 @@ pub fn push_column(view: View, members: &Members, rows: &[u32], rules: Rules, wr
     }
 }
 
+/// Whether the stored bytes are text for the type's input function.
+pub fn takes_text(stored: &FileType, ty: &ColumnType) -> bool {
+    matches!(stored, FileType::Text | FileType::Json) && *ty != ColumnType::Bytea
+}
+
+/// If stored integers become datums by a subtraction: of what, and the results for which that holds.
+pub fn plain_integers(
+    stored: &FileType,
+    ty: &ColumnType,
+    rules: Rules,
+) -> Option<(i64, RangeInclusive<i64>)> {
+    use {ColumnType as T, FileType as F};
+    Some(match (stored, ty) {
+        (F::Bool, T::Bool) => (0, 0..=1),
+        (&F::Int { signed, .. }, T::Int2 | T::Int4 | T::Int8) => {
+            let max = match ty {
+                T::Int2 => i16::MAX.into(),
+                T::Int4 => i32::MAX.into(),
+                _ => i64::MAX,
+            };
+            (0, if signed { -max } else { 0 }..=max)
+        }
+        (F::Date, T::Date) => (EPOCH_DAYS, DATES),
+        (F::Timestamp(_, Clock::Instant), T::Timestamp { .. }) if rules.strict => return None,
+        (F::Timestamp(Unit::Micros, _), &T::Timestamp { precision })
+        | (F::Timestamp(Unit::Micros, Clock::Instant), &T::TimestampTz { precision })
+            if precision == FULL_PRECISION =>
+        {
+            // The greatest integer is infinity.
+            (
+                EPOCH_MICROS,
+                *TIMESTAMPS.start()..=i64::MAX - EPOCH_MICROS - 1,
+            )
+        }
+        _ => return None,
+    })
+}
+
 struct Column<'a> {
     view: View<'a>,
     members: &'a Members,
@@ -51,41 +91,17 @@ struct Column<'a> {
 
 impl Column<'_> {
     fn integers(&mut self, raw: impl Fn(usize) -> i64) {
-        use {ColumnType as T, FileType as F};
-
-        let (shift, range) = match (self.view.ty, &self.writer.target().column.ty) {
-            (F::Bool, T::Bool) => (0, 0..=1),
-            (&F::Int { signed, .. }, ty @ (T::Int2 | T::Int4 | T::Int8)) => {
-                let max = match ty {
-                    T::Int2 => i16::MAX.into(),
-                    T::Int4 => i32::MAX.into(),
-                    _ => i64::MAX,
-                };
-                (0, if signed { -max } else { 0 }..=max)
-            }
-            (F::Date, T::Date) => (EPOCH_DAYS, DATES),
-            (F::Timestamp(_, Clock::Instant), T::Timestamp { .. }) if self.rules.strict => {
-                return self.each(|_, _| false);
-            }
-            (F::Timestamp(Unit::Micros, _), &T::Timestamp { precision })
-            | (F::Timestamp(Unit::Micros, Clock::Instant), &T::TimestampTz { precision })
-                if precision == FULL_PRECISION =>
-            {
-                // The greatest integer is infinity.
-                (
-                    EPOCH_MICROS,
-                    *TIMESTAMPS.start()..=i64::MAX - EPOCH_MICROS - 1,
-                )
-            }
-            (&F::Decimal { scale, .. }, T::Numeric(size))
-                if size.is_none_or(|size| size.scale >= scale.into()) =>
-            {
-                return self.always(|writer, row| {
-                    let units = raw(row).into();
-                    writer.push_decimal(Decimal { units, scale });
-                });
-            }
-            _ => return self.each(|_, _| false),
+        let ty = &self.writer.target().column.ty;
+        if let (&FileType::Decimal { scale, .. }, ColumnType::Numeric(size)) = (self.view.ty, ty)
+            && size.is_none_or(|size| size.scale >= scale.into())
+        {
+            return self.always(|writer, row| {
+                let units = raw(row).into();
+                writer.push_decimal(Decimal { units, scale });
+            });
+        }
+        let Some((shift, range)) = plain_integers(self.view.ty, ty, self.rules) else {
+            return self.each(|_, _| false);
         };
         let (min, max) = range.into_inner();
         self.each(|writer, row| {

@@ -5,6 +5,7 @@ use std::mem;
 const FIRST_CHUNK_BYTES: usize = 4 << 10;
 const CHUNK_BYTES: usize = 64 << 10;
 const HEADER_BYTES: usize = 4;
+const SIZE_SHIFT: u32 = if cfg!(target_endian = "little") { 2 } else { 0 };
 
 /// The longest value that a varlena header can describe.
 pub const MAX_VARLENA_BYTES: usize = (1 << 30) - 1 - HEADER_BYTES;
@@ -19,6 +20,13 @@ pub struct Arena {
 impl Arena {
     pub fn bytes(&self) -> usize {
         self.open.capacity() + self.full.iter().map(Vec::capacity).sum::<usize>()
+    }
+
+    pub fn reader(&self) -> Reader<'_> {
+        Reader {
+            arena: self,
+            chunk: 0,
+        }
     }
 
     /// Stores the first `len` bytes of a finished datum, and returns its address.
@@ -69,8 +77,40 @@ impl Arena {
     }
 }
 
+/// Finds datums by their addresses, in the order in which they were stored.
+pub struct Reader<'a> {
+    arena: &'a Arena,
+    chunk: usize,
+}
+
+impl<'a> Reader<'a> {
+    /// The datum, and what follows it.
+    #[inline]
+    pub fn at(&mut self, address: usize) -> &'a [u8] {
+        loop {
+            let chunk = self.arena.full.get(self.chunk).unwrap_or(&self.arena.open);
+            let offset = address.wrapping_sub(chunk.as_ptr().addr());
+            if offset < chunk.len() {
+                return &chunk[offset..];
+            }
+            assert!(
+                self.chunk < self.arena.full.len(),
+                "the datum is in the arena"
+            );
+            self.chunk += 1;
+        }
+    }
+
+    /// Its content.
+    #[inline]
+    pub fn varlena(&mut self, address: usize) -> &'a [u8] {
+        let datum = self.at(address);
+        let header = u32::from_ne_bytes(*datum.first_chunk().expect("a varlena has a header"));
+        &datum[HEADER_BYTES..(header >> SIZE_SHIFT) as usize]
+    }
+}
+
 #[inline]
 pub fn varlena_header(size: usize) -> u32 {
-    let shift = if cfg!(target_endian = "little") { 2 } else { 0 };
-    (size as u32) << shift
+    (size as u32) << SIZE_SHIFT
 }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::arena::Arena;
 use super::numeric::Small;
 use super::rows::{Cells, IS_BAD, Shared, UNWANTED};
-use super::{CellWriter, Fault, Kind, Rows, Target};
+use super::{CellWriter, Fault, Kind, Rows, Target, vectors};
 use crate::Error;
+use crate::value::aggregate::{Aggregation, Fate, Groups, Vector};
 
 /// The cells of this many rows stay in the nearest cache while each column takes its turn.
 const TILE_ROWS: usize = 64;
@@ -17,6 +19,9 @@ pub struct RowsBuilder<'a> {
     shared: Shared,
     faults: BTreeMap<usize, Fault>,
     absent: Vec<usize>,
+    /// Until it has been run.
+    aggregation: Option<&'a Aggregation>,
+    groups: Option<Groups>,
 }
 
 impl<'a> RowsBuilder<'a> {
@@ -35,6 +40,16 @@ impl<'a> RowsBuilder<'a> {
             shared: Shared::default(),
             faults: BTreeMap::new(),
             absent: Vec::new(),
+            aggregation: None,
+            groups: None,
+        }
+    }
+
+    /// Its plain rows then come as groups.
+    pub fn for_aggregation(self, aggregation: Option<&'a Aggregation>) -> Self {
+        Self {
+            aggregation,
+            ..self
         }
     }
 
@@ -68,18 +83,72 @@ impl<'a> RowsBuilder<'a> {
 
     /// Pushes NULL for every cell that the rows so far lack.
     pub fn pad(&mut self) {
+        (0..self.targets.len()).for_each(|column| self.pad_column(column));
+    }
+
+    fn pad_column(&mut self, column: usize) {
         let count = self.shared.flags.len();
-        for column in 0..self.targets.len() {
-            if let Some(mut writer) = self.column(column) {
-                (writer.row()..count).for_each(|_| writer.push_null());
-            }
+        if let Some(mut writer) = self.column(column) {
+            (writer.row()..count).for_each(|_| writer.push_null());
         }
+    }
+
+    /// Puts the plain rows that are wanted into groups, if the scan aggregates. `given` has the
+    /// values of some columns in place of their cells, and the other columns are padded.
+    pub fn aggregate(&mut self, mut given: Vec<Option<Vector>>) {
+        let Some(aggregation) = self.aggregation.take() else {
+            return;
+        };
+        given.resize(self.targets.len(), None);
+        for column in (0..given.len()).filter(|&column| given[column].is_none()) {
+            self.pad_column(column);
+        }
+        let rows = self.rows_where(|flags| flags == 0);
+        let count = self.shared.flags.len();
+        let others = match rows.len() < count {
+            true => self.rows_where(|flags| flags > UNWANTED),
+            false => Vec::new(),
+        };
+        let (groups, fates) =
+            aggregation.run(&rows, &others, &mut |column| match given[column].take() {
+                Some(vector) if rows.len() == count => vector,
+                Some(vector) => vector.pick(&rows),
+                None => {
+                    let target = self.targets[column]
+                        .as_ref()
+                        .expect("the column is converted");
+                    vectors::vector(
+                        &self.columns[column],
+                        &target.column.ty,
+                        &rows,
+                        &self.shared.arena,
+                    )
+                }
+            });
+        for (&row, &fate) in rows.iter().zip(&fates) {
+            self.shared.flags[row as usize] = UNWANTED * u8::from(fate != Fate::Left);
+        }
+        self.groups = Some(groups);
+    }
+
+    /// Whether any row is to reach the backend. If so, it needs every column's cells.
+    pub fn has_wanted_rows(&self) -> bool {
+        (self.shared.flags.iter()).fold(0, |bits, flags| bits | (flags ^ UNWANTED)) != 0
     }
 
     /// Pads the rows.
     pub fn finish(mut self) -> Rows {
-        self.pad();
-        let selected = self.select();
+        if self.groups.is_none() {
+            self.pad();
+            self.aggregate(Vec::new());
+        }
+        let selected = match self.has_wanted_rows() {
+            true => self.rows_where(|flags| flags != UNWANTED),
+            false => {
+                self.shared.arena = Arena::default();
+                Vec::new()
+            }
+        };
         let is_converted = |&column: &usize| self.targets[column].is_some();
         let converted: Vec<usize> = (0..self.targets.len()).filter(is_converted).collect();
         let cells = self.lay_out(&selected, &converted);
@@ -90,16 +159,18 @@ impl<'a> RowsBuilder<'a> {
             shared: self.shared,
             faults: self.faults,
             absent: self.absent,
+            groups: self.groups,
             selected,
         }
     }
 
-    fn select(&self) -> Vec<u32> {
+    #[inline]
+    fn rows_where(&self, is_chosen: impl Fn(u8) -> bool) -> Vec<u32> {
         let mut selected = vec![0; self.shared.flags.len()];
         let mut count = 0;
         for (row, &flag) in self.shared.flags.iter().enumerate() {
             selected[count] = row as u32;
-            count += usize::from(flag != UNWANTED);
+            count += usize::from(is_chosen(flag));
         }
         selected.truncate(count);
         selected

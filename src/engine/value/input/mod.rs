@@ -13,6 +13,7 @@ mod lanes;
 mod numeric;
 mod rows;
 mod scalars;
+mod vectors;
 mod zone;
 
 pub use builder::RowsBuilder;

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 
 use super::arena::Arena;
 use crate::Error;
+use crate::value::aggregate::Groups;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -36,7 +37,7 @@ pub struct Fault {
     pub error: Error,
 }
 
-/// The row fails one of the scan's conditions.
+/// The row fails one of the scan's conditions, or has gone into a group.
 pub(super) const UNWANTED: u8 = 1;
 pub(super) const HAS_DEFERRED: u8 = 2;
 pub(super) const IS_BAD: u8 = 4;
@@ -69,6 +70,8 @@ pub struct Rows {
     pub(super) faults: BTreeMap<usize, Fault>,
     pub(super) absent: Vec<usize>,
     pub(super) selected: Vec<u32>,
+    /// If the scan aggregates: what has become of the wanted rows that are not selected.
+    pub groups: Option<Groups>,
 }
 
 impl Rows {
@@ -139,5 +142,6 @@ impl Rows {
             + (self.shared.errors.len() + self.faults.len()) * ERROR_BYTES
             + self.shared.arena.bytes()
             + self.shared.texts.capacity()
+            + self.groups.as_ref().map_or(0, Groups::bytes)
     }
 }

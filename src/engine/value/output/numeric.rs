@@ -1,6 +1,7 @@
 //! PostgreSQL's stored form of `numeric`: a header, then digits in base 10,000.
 
 use super::{digits_of, print_trimmed};
+use crate::value::input::Decimal;
 
 const FORM_MASK: u16 = 0xC000;
 const LONG_NEGATIVE: u16 = 0x4000;
@@ -12,13 +13,13 @@ const INFINITY: u16 = 0xD000;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Numeric<'a>(pub &'a [u8]);
 
-struct Finite<'a> {
-    negative: bool,
+pub(in crate::value) struct Finite<'a> {
+    pub negative: bool,
     /// The power of 10,000 of the first digit.
-    weight: i32,
+    pub weight: i32,
     /// How many decimals are shown.
-    scale: usize,
-    digits: &'a [[u8; 2]],
+    pub scale: usize,
+    pub digits: &'a [[u8; 2]],
 }
 
 impl Finite<'_> {
@@ -33,7 +34,7 @@ impl Finite<'_> {
 impl<'a> Numeric<'a> {
     /// The number's parts, or the name of a special value.
     #[inline(always)]
-    fn unpack(self) -> Result<Finite<'a>, &'static str> {
+    pub(in crate::value) fn unpack(self) -> Result<Finite<'a>, &'static str> {
         let words = self.0.as_chunks().0;
         let header = u16::from_ne_bytes(words[0]);
         match header & FORM_MASK {
@@ -70,6 +71,13 @@ impl<'a> Numeric<'a> {
     /// False for NaN and the infinities.
     pub fn is_finite(self) -> bool {
         self.unpack().is_ok()
+    }
+
+    /// The number with the decimals that it shows, if it fits.
+    pub fn decimal(self) -> Option<Decimal> {
+        let scale = u8::try_from(self.unpack().ok()?.scale).ok()?;
+        let units = self.scaled(scale.into())?;
+        Some(Decimal { units, scale })
     }
 
     /// The number times 10^`scale`, if that is a whole number that fits.
