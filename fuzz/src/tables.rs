@@ -73,6 +73,7 @@ pub fn plan(table_options: &str, list: &[(&str, &str, &str)]) -> Result<Arc<Read
         charsets: Arc::new(Utf8Only),
         needed: vec![true; list.len()],
         conditions: Vec::new(),
+        aggregation: None,
         zone: Zone::fixed(3600),
         max_record_size: MAX_RECORD_SIZE,
     };

@@ -126,7 +126,22 @@ pub fn orders_by_bytes(collation: Oid) -> bool {
         unsafe { super::runtime::error::guard(|| lc_collate_is_c(collation)) }
     }
     #[cfg(feature = "pg18")]
-    (collation == pg_sys::C_COLLATION_OID)
+    {
+        /// The start of `pg_locale_struct`.
+        #[repr(C)]
+        struct Locale {
+            provider: c_char,
+            deterministic: bool,
+            collate_is_c: bool,
+        }
+        unsafe extern "C-unwind" {
+            fn pg_newlocale_from_collation(collation: Oid) -> *const Locale;
+        }
+        // SAFETY: a catalog lookup by value, whose result lasts for the session.
+        unsafe {
+            (*super::runtime::error::guard(|| pg_newlocale_from_collation(collation))).collate_is_c
+        }
+    }
 }
 
 /// The role whose rights a scan is checked with.
@@ -174,6 +189,51 @@ pub unsafe fn foreign_path(
             ptr::null_mut(),
             ptr::null_mut(),
         )
+    }
+}
+
+/// A path that gives its rows once `outer` has been read.
+///
+/// # Safety
+/// The nodes must be the planner's.
+pub unsafe fn foreign_upper_path(
+    root: *mut pg_sys::PlannerInfo,
+    rel: *mut pg_sys::RelOptInfo,
+    target: *mut pg_sys::PathTarget,
+    rows: f64,
+    outer: *mut pg_sys::Path,
+) -> *mut pg_sys::ForeignPath {
+    // SAFETY: passed on to the caller; each null is an empty list.
+    unsafe {
+        pg_sys::create_foreign_upper_path(
+            root,
+            rel,
+            target,
+            rows,
+            #[cfg(feature = "pg18")]
+            0,
+            (*outer).total_cost,
+            (*outer).total_cost + rows * pg_sys::cpu_tuple_cost,
+            ptr::null_mut(),
+            outer,
+            #[cfg(not(any(feature = "pg15", feature = "pg16")))]
+            ptr::null_mut(),
+            ptr::null_mut(),
+        )
+    }
+}
+
+/// The keys that an aggregate node groups by. From 16, those that can have only one value are left out.
+///
+/// # Safety
+/// `root` must be the planner's.
+pub unsafe fn group_clause(root: *mut pg_sys::PlannerInfo) -> *mut pg_sys::List {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        #[cfg(feature = "pg15")]
+        return (*(*root).parse).groupClause;
+        #[cfg(not(feature = "pg15"))]
+        return (*root).processed_groupClause;
     }
 }
 

@@ -1,5 +1,6 @@
 //! Safe wrappers over PostgreSQL, and the C callbacks. All of it is for the backend's own thread.
 
+pub mod aggregate;
 pub mod callbacks;
 pub mod catalog;
 mod compat;

@@ -12,6 +12,7 @@ pub mod content;
 pub mod delimited;
 mod descriptor;
 pub mod draft;
+pub(crate) mod estimate;
 mod fixed;
 pub mod hints;
 mod json;

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::definition::{Column, ColumnSource, Matcher, TableDefinition, loose_name};
+use crate::value::aggregate::Aggregation;
 use crate::value::charset::Charsets;
 use crate::value::input::{Condition, RowsBuilder, Target, Zone};
 use crate::{Error, Notice, Result, SqlState};
@@ -21,6 +22,9 @@ pub struct ReadRequest {
     /// through. There must be none if a check of the backend's own, such as a domain's, could
     /// make a bad row.
     pub conditions: Vec<Condition>,
+    /// The rows that it takes come as groups. As with conditions, the backend must have no check
+    /// of its own.
+    pub aggregation: Option<Arc<Aggregation>>,
     /// The session's.
     pub zone: Zone,
     pub max_record_size: usize,
@@ -38,6 +42,7 @@ impl ReadRequest {
             table,
             charsets,
             conditions: Vec::new(),
+            aggregation: None,
             zone: Zone::default(),
             max_record_size,
         }
@@ -62,6 +67,7 @@ pub struct ReadPlan {
     pub charsets: Arc<dyn Charsets>,
     /// For each column, how to convert it, if at all.
     pub targets: Vec<Option<Target>>,
+    pub aggregation: Option<Arc<Aggregation>>,
     pub max_record_size: usize,
     /// Of [`Self::file_names`].
     pub matcher: Arc<Matcher>,
@@ -92,6 +98,7 @@ impl ReadPlan {
             matcher: Arc::new(Matcher::new(file_names(&request.table))),
             table: request.table,
             charsets: request.charsets,
+            aggregation: request.aggregation,
             targets,
             max_record_size: request.max_record_size,
             zone,
@@ -109,6 +116,7 @@ impl ReadPlan {
             table: self.table.clone(),
             charsets,
             targets,
+            aggregation: None,
             max_record_size: self.max_record_size,
             matcher: self.matcher.clone(),
             zone: self.zone.clone(),
@@ -161,11 +169,12 @@ impl ReadPlan {
     /// The most rows that a batch should have, which bounds its memory however wide the table is.
     pub fn batch_rows(&self) -> usize {
         let converted = self.targets.iter().flatten().count();
-        (MAX_BATCH_CELLS / converted.max(1)).min(MAX_BATCH_ROWS)
+        let width = converted + self.aggregation.as_deref().map_or(0, Aggregation::width);
+        (MAX_BATCH_CELLS / width.max(1)).clamp(1, MAX_BATCH_ROWS)
     }
 
     pub fn rows(&self, capacity: usize) -> RowsBuilder<'_> {
-        RowsBuilder::new(&self.targets, capacity)
+        RowsBuilder::new(&self.targets, capacity).for_aggregation(self.aggregation.as_deref())
     }
 
     /// The numbers of the columns that are in the file, in order.

@@ -7,6 +7,7 @@
 
 mod again;
 mod schedule;
+mod size;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ use std::task::{Context, Poll};
 
 pub use self::again::{Kept, Rereading};
 use self::schedule::Schedule;
+pub use self::size::rows_in;
 use crate::format::content::format_warning;
 use crate::format::{Batch, Check, ReadPlan, ReadRequest, read};
 use crate::store::Object;

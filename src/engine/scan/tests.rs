@@ -20,6 +20,7 @@ fn scan_of(store: &Memory) -> Scan {
         charsets: Arc::new(Utf8Only),
         needed: vec![true],
         conditions: Vec::new(),
+        aggregation: None,
         zone: Default::default(),
         max_record_size: 1 << 20,
     })

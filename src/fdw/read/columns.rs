@@ -134,6 +134,12 @@ impl Columns {
         self.from_object.fault().cloned()
     }
 
+    /// Leaves NULL in all but the columns that are the same throughout the object.
+    pub fn fill_from_object(&self, row: &mut Row) {
+        row.nulls.fill(true);
+        self.from_object.fill(row);
+    }
+
     /// Another core has written the batch, so the rows after `taken` are asked for early.
     #[inline]
     fn prefetch(&self, rows: &Rows, taken: usize) {
@@ -298,6 +304,21 @@ pub(super) fn refused(column: Option<usize>, error: Error) -> BadRow {
     };
     bad.is_fatal = is_fatal;
     bad
+}
+
+/// Whether a scan of the columns at the places `used` mostly needs no more than the helper threads.
+pub fn threads_finish_rows(relation: &Relation, table: &TableDefinition, used: &[usize]) -> bool {
+    let columns = Columns::new(relation, table, Some(used));
+    let is_built = |judge: &Judge| {
+        let ty = &table.columns[judge.number].ty;
+        let is_by_value = ty.is_number()
+            || ty.has_day()
+            || matches!(ty, ColumnType::Bool | ColumnType::Time { .. });
+        is_by_value || is_by_reference(ty)
+    };
+    !columns.have_own_checks()
+        && columns.from_file.iter().all(is_built)
+        && !(columns.lines.iter()).any(|(judge, _)| used.contains(&judge.place))
 }
 
 /// Of the types that helper threads build.

@@ -12,6 +12,7 @@ use bucket_engine::definition::TableDefinition;
 use bucket_engine::format::{Batch, Check, Origin, ReadRequest};
 use bucket_engine::scan::{Event, Kept, Rereading, Scan};
 use bucket_engine::store::{Account, Object};
+use bucket_engine::value::aggregate::{Aggregation, Groups};
 use bucket_engine::value::input::{Condition, Rows};
 use bucket_engine::{Error, Notice, Result};
 
@@ -53,6 +54,7 @@ pub struct Decoder {
     relation: Oid,
     table: Arc<TableDefinition>,
     conditions: Vec<Condition>,
+    aggregation: Option<Arc<Aggregation>>,
     pub objects: Objects,
     columns: Columns,
     safeguards: Safeguards,
@@ -66,6 +68,8 @@ pub struct Decoder {
     pub objects_read: u64,
     /// By conditions, on the helper threads.
     pub rows_removed: u64,
+    /// Into groups, on the helper threads.
+    pub rows_aggregated: u64,
 }
 
 struct Open {
@@ -73,6 +77,8 @@ struct Open {
     origin: Rc<dyn Origin>,
     /// How many of the selected rows have been taken.
     taken: usize,
+    /// How many of the others have gone into groups.
+    aggregated: u64,
     /// The number of the row that was last given.
     last: usize,
     /// A bad meta or partition value spoils every row, whatever the conditions made of it.
@@ -116,6 +122,7 @@ impl Decoder {
             relation: relation.oid,
             table: table.clone(),
             conditions: Vec::new(),
+            aggregation: None,
             objects: Objects::new(account, table.clone()),
             columns: Columns::new(relation, table, used),
             safeguards: Safeguards::new(relation, table),
@@ -125,6 +132,7 @@ impl Decoder {
             is_order_known: None,
             objects_read: 0,
             rows_removed: 0,
+            rows_aggregated: 0,
         }
     }
 
@@ -147,6 +155,29 @@ impl Decoder {
     ) {
         self.kept = Some(Box::new(kept));
         self.is_order_known = Some(is_order_known);
+    }
+
+    /// From the next pass on, rows may come in groups: see [`Self::take_groups`].
+    pub fn set_aggregation(&mut self, aggregation: Option<Arc<Aggregation>>) {
+        self.aggregation = aggregation.filter(|_| !self.columns.have_own_checks());
+    }
+
+    /// After [`Turn::Batch`]: the batch's rows that will not be given.
+    pub fn take_groups(&mut self) -> Groups {
+        let open = self.batch.as_mut().filter(|open| open.spoiled.is_none());
+        let groups = open
+            .and_then(|open| open.rows.groups.take())
+            .unwrap_or_default();
+        self.rows_aggregated += groups.rows;
+        self.batch
+            .iter_mut()
+            .for_each(|open| open.aggregated += groups.rows);
+        groups
+    }
+
+    /// For the object that was last started.
+    pub fn fill_from_object(&self, row: &mut Row) {
+        self.columns.fill_from_object(row);
     }
 
     /// For [`Step::Row`] it fills every place of `row`, with values that last until the next call.
@@ -313,6 +344,7 @@ impl Decoder {
             charsets: pg::charsets(self.table.text.encoding),
             needed: self.columns.needed.clone(),
             conditions: self.conditions.clone(),
+            aggregation: self.aggregation.clone(),
             zone: clock::session_zone(),
             max_record_size: settings::max_record_size(),
         };
@@ -365,6 +397,7 @@ impl Decoder {
             rows,
             origin,
             taken,
+            aggregated: 0,
             last: 0,
             spoiled,
         });
@@ -384,6 +417,6 @@ impl Decoder {
         let current = pass.current.as_mut().expect("a batch has its object");
         current.rows += rows as u64;
         pass.rows += rows as u64;
-        self.rows_removed += (rows - open.taken) as u64;
+        self.rows_removed += ((rows - open.taken) as u64).saturating_sub(open.aggregated);
     }
 }

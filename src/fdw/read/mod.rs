@@ -21,6 +21,7 @@ use bucket_engine::definition::TableDefinition;
 use bucket_engine::store::Stats;
 use bucket_engine::{Error, Notice, SqlState};
 
+pub use self::columns::threads_finish_rows;
 pub use self::decoder::{Decoder, Step, Turn};
 pub use self::object_columns::{ObjectColumns, is_of_object};
 pub use self::objects::ObjectFilter;
@@ -46,6 +47,8 @@ pub struct Counts {
     pub rows_rejected: u64,
     /// By conditions, on the helper threads.
     pub rows_removed: u64,
+    /// Into groups, on the helper threads.
+    pub rows_aggregated: u64,
     pub storage: Stats,
 }
 
@@ -56,6 +59,15 @@ pub struct Reader {
     rejects: Rejects,
     said: Said,
     state: State,
+}
+
+/// What a reader has come to.
+pub enum Progress {
+    Row,
+    /// The start of one.
+    Batch,
+    ObjectDone,
+    End,
 }
 
 #[derive(PartialEq, Eq)]
@@ -116,14 +128,30 @@ impl Reader {
     /// Fills every place of `row`, with values that last until the next call; false at the end.
     #[inline]
     pub fn next(&mut self, row: &mut Row) -> bool {
-        while self.state == State::Reading || self.begin() {
-            match self.decoder.next(row) {
-                Step::Row => return true,
-                Step::Bad(bad) => self.rejects.reject(&self.decoder.place(), &bad),
-                Step::Other(turn) => self.take(*turn),
+        loop {
+            match self.step(row) {
+                Progress::Row => return true,
+                Progress::End => return false,
+                Progress::Batch | Progress::ObjectDone => {}
             }
         }
-        false
+    }
+
+    /// Like [`Self::next`], for a caller that must know where batches and objects part.
+    #[inline]
+    pub fn step(&mut self, row: &mut Row) -> Progress {
+        while self.state == State::Reading || self.begin() {
+            match self.decoder.next(row) {
+                Step::Row => return Progress::Row,
+                Step::Bad(bad) => self.rejects.reject(&self.decoder.place(), &bad),
+                Step::Other(turn) => {
+                    if let Some(progress) = self.take(*turn) {
+                        return progress;
+                    }
+                }
+            }
+        }
+        Progress::End
     }
 
     /// Goes back to the first object of the same listing.
@@ -144,6 +172,7 @@ impl Reader {
             objects_skipped: self.decoder.objects.skipped(),
             rows_rejected: self.rejects.count(),
             rows_removed: self.decoder.rows_removed,
+            rows_aggregated: self.decoder.rows_aggregated,
             storage: self.decoder.objects.account.stats(),
         }
     }
@@ -158,9 +187,10 @@ impl Reader {
     }
 
     #[inline(never)]
-    fn take(&mut self, turn: Turn) {
+    fn take(&mut self, turn: Turn) -> Option<Progress> {
         match turn {
-            Turn::ObjectStart | Turn::Batch(..) | Turn::Header(_) => {}
+            Turn::ObjectStart | Turn::Header(_) => {}
+            Turn::Batch(..) => return Some(Progress::Batch),
             Turn::Notice(notice) => self.said.say(&notice),
             Turn::ObjectDone(rows) => {
                 let object = self
@@ -168,6 +198,7 @@ impl Reader {
                     .object_number()
                     .expect("the object was started");
                 self.rejects.pass_rows(object, rows);
+                return Some(Progress::ObjectDone);
             }
             Turn::Failed(error) => raise(self.rejects.screen(error)),
             Turn::End => {
@@ -178,6 +209,7 @@ impl Reader {
                     .for_each(|warning| self.said.say(warning));
             }
         }
+        None
     }
 
     fn close(&mut self) {

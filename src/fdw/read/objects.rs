@@ -1,5 +1,6 @@
 //! A table's objects: listed once, spooled, and chosen from anew in each pass.
 
+use std::future::poll_fn;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -10,6 +11,7 @@ use bucket_engine::store::{Account, Object, Packer};
 
 use crate::fdw::spool::{Cursor, Fields, Record, Spool};
 use crate::pg::runtime::error::{OrRaise, notify};
+use crate::pg::runtime::wait::block_on;
 
 /// The listing runs ahead of the reading, so that the total size is known early, but in steps
 /// that keep neither rows nor interrupts waiting.
@@ -32,12 +34,18 @@ pub struct Objects {
     listed: Spool,
     listed_count: u64,
     skipped: u64,
+    /// The size of the objects that have been given to be read, over all passes.
+    pub given_bytes: u64,
+    /// By their places in the listing, those that no pass reads any more.
+    set_aside: Vec<bool>,
     pass: Choice,
 }
 
 /// What one pass has chosen so far.
 #[derive(Default)]
 struct Choice {
+    /// The place in the listing where it starts, if it follows a [`Objects::walk`].
+    first: Option<usize>,
     considered: Cursor,
     wanted: Spool,
     wanted_bytes: u64,
@@ -56,6 +64,8 @@ impl Objects {
             listed: Spool::default(),
             listed_count: 0,
             skipped: 0,
+            given_bytes: 0,
+            set_aside: Vec::new(),
             pass: Choice::default(),
         }
     }
@@ -68,6 +78,33 @@ impl Objects {
     /// Reads these, and lists none.
     pub fn replace(&mut self, files: Files) {
         self.files = Some(files);
+    }
+
+    /// Goes through the objects that the filter wants, apart from any pass, and gives their places
+    /// in the listing.
+    pub fn walk(&mut self, cursor: &mut Cursor) -> Option<usize> {
+        loop {
+            let record = block_on(poll_fn(|cx| self.poll_record(cursor, cx)))?;
+            let (number, object) = self.recall(&record);
+            if self.wants(&object) {
+                return Some(number);
+            }
+            self.skipped += 1;
+        }
+    }
+
+    /// For a pass that has not begun.
+    pub fn start_at(&mut self, number: usize) {
+        self.pass.first = Some(number);
+    }
+
+    pub fn set_aside(&mut self, number: usize) {
+        (self.set_aside).resize(self.set_aside.len().max(number + 1), false);
+        self.set_aside[number] = true;
+    }
+
+    pub fn is_set_aside(&self, number: usize) -> bool {
+        self.set_aside.get(number) == Some(&true)
     }
 
     pub(super) fn rewind(&mut self) {
@@ -85,23 +122,22 @@ impl Objects {
     /// Puts more objects before the filter. Ready when it has seen them all.
     pub(super) fn poll_listing(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         for _ in 0..OBJECTS_PER_POLL {
-            let Some(record) = self.listed.next(&mut self.pass.considered) else {
-                match ready!(self.poll_files(cx)) {
-                    Some(object) => self.remember(&object),
-                    None => return Poll::Ready(()),
-                }
-                continue;
+            let mut cursor = std::mem::take(&mut self.pass.considered);
+            let polled = self.poll_record(&mut cursor, cx);
+            self.pass.considered = cursor;
+            let Some(record) = ready!(polled) else {
+                return Poll::Ready(());
             };
-            let (_, object) = self.recall(&record);
-            if self
-                .filter
-                .as_ref()
-                .is_none_or(|filter| filter.wants(&object))
-            {
+            let (number, object) = self.recall(&record);
+            if self.pass.first > Some(number) || self.is_set_aside(number) {
+                continue;
+            }
+            if self.wants(&object) {
                 self.pass.wanted.push(&record);
                 self.pass.wanted_bytes += object.size;
             } else {
-                self.skipped += 1;
+                // A walk counts them itself.
+                self.skipped += u64::from(self.pass.first.is_none());
             }
         }
         cx.waker().wake_by_ref();
@@ -111,7 +147,23 @@ impl Objects {
     /// The next object to read, with its place in the listing. `None` if none is known yet.
     pub(super) fn next_wanted(&mut self) -> Option<(usize, Object)> {
         let record = self.pass.wanted.next(&mut self.pass.given)?;
-        Some(self.recall(&record))
+        let (number, object) = self.recall(&record);
+        self.given_bytes += object.size;
+        Some((number, object))
+    }
+
+    fn wants(&self, object: &Object) -> bool {
+        (self.filter.as_ref()).is_none_or(|filter| filter.wants(object))
+    }
+
+    /// Lists one more object, if the cursor has come to the last.
+    fn poll_record(&mut self, cursor: &mut Cursor, cx: &mut Context<'_>) -> Poll<Option<Vec<u8>>> {
+        if cursor.offset() == self.listed.end()
+            && let Some(object) = ready!(self.poll_files(cx))
+        {
+            self.remember(&object);
+        }
+        Poll::Ready(self.listed.next(cursor))
     }
 
     fn poll_files(&mut self, cx: &mut Context<'_>) -> Poll<Option<Object>> {

@@ -14,7 +14,7 @@ use crate::pg::exec::qual::Qual;
 use crate::pg::runtime::text;
 
 pub struct Conditions {
-    relation: Relation,
+    pub relation: Relation,
     pub table: TableDefinition,
     /// Those that use only columns which are the same throughout an object.
     on_objects: Vec<Qual>,
@@ -47,6 +47,11 @@ impl Conditions {
         self.on_objects.iter().any(Qual::varies)
     }
 
+    /// Whether another pass may want other rows of an object.
+    pub fn rows_vary(&self) -> bool {
+        self.on_rows.iter().any(Qual::varies)
+    }
+
     /// The names of the columns by which objects are skipped.
     pub fn skipping_columns(&self) -> Vec<&str> {
         let is_tested =
@@ -64,6 +69,15 @@ impl Conditions {
             decoder.objects.narrow(self.narrowing(), self.clone());
         }
         decoder.set_conditions(self.on_rows());
+    }
+
+    /// Like [`Self::steer`], but it drops no row that a later pass could want.
+    #[cold]
+    pub fn steer_for_keeping(self: &Rc<Self>, decoder: &mut Decoder) {
+        if !self.on_objects.is_empty() {
+            decoder.objects.narrow(self.narrowing(), self.clone());
+        }
+        decoder.set_conditions(self.tests(|qual| !qual.varies()));
     }
 
     /// The listing serves every pass, so only what never changes may narrow it.
@@ -84,12 +98,20 @@ impl Conditions {
 
     /// As the helper threads can test them, with the values that the parameters have now.
     pub fn on_rows(&self) -> Vec<Condition> {
+        self.tests(|_| true)
+    }
+
+    fn tests(&self, is_chosen: fn(&&Qual) -> bool) -> Vec<Condition> {
         let in_file = self
             .columns()
             .enumerate()
             .filter(|(_, (_, column))| column.is_in_file());
         let conditions = in_file.flat_map(|(column, (attribute, _))| {
-            let tests = self.on_rows.iter().filter_map(|qual| qual.test(attribute));
+            let tests = self
+                .on_rows
+                .iter()
+                .filter(is_chosen)
+                .filter_map(|qual| qual.test(attribute));
             tests.map(move |test| Condition { column, test })
         });
         conditions.collect()

@@ -33,7 +33,7 @@ pub fn plan(output: &Explain, table: &TableDefinition, skipping: &[&str]) {
 }
 
 /// Totals over all loops.
-pub fn counts(output: &Explain, counts: &Counts) {
+pub fn counts(output: &Explain, counts: &Counts, is_aggregated: bool) {
     output.number(c"Objects Read", counts.objects_read);
     output.number(c"Objects Skipped", counts.objects_skipped);
     output.number(c"Bytes Fetched", counts.storage.bytes);
@@ -41,4 +41,7 @@ pub fn counts(output: &Explain, counts: &Counts) {
     output.number(c"Retries", counts.storage.retries);
     output.number(c"Rows Rejected", counts.rows_rejected);
     output.number(c"Rows Removed While Decoding", counts.rows_removed);
+    if is_aggregated {
+        output.number(c"Rows Aggregated While Decoding", counts.rows_aggregated);
+    }
 }

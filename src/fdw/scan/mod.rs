@@ -3,23 +3,45 @@
 pub mod analyze;
 mod conditions;
 mod explain;
+mod groups;
+mod kept;
 pub mod plan;
 
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
+use std::sync::Arc;
+
+use bucket_engine::definition::{Column, Declares};
 use bucket_engine::store::Account;
+use bucket_engine::value::aggregate::{Aggregation, Group};
 
 pub use self::conditions::Conditions;
+use self::groups::Collector;
+use self::kept::Kept;
 use super::catalog::Table;
-
-use super::read::{Purpose, Reader, require_readable};
+use super::read::{Purpose, Reader, is_of_object, require_readable, threads_finish_rows};
+use crate::pg::aggregate::Aggregating;
 use crate::pg::callbacks::scan::{Explain, ForeignScan, ScanRequest};
+use crate::pg::catalog::relation::Relation;
+use crate::pg::exec::packing::Packer;
 use crate::pg::exec::row::Row;
 use crate::pg::runtime::commit::{Subtransaction, current_subtransaction};
 use crate::pg::runtime::transaction;
 
+/// Passes that fetch less than this part of their objects are quicker than going through all rows.
+const SELECTIVE_DIVISOR: u64 = 16;
+
+/// How a pass gets its rows.
+enum Way {
+    Plain,
+    Grouped(Box<Collector>),
+    Kept(Box<Kept>),
+}
+
 pub struct TableScan {
+    way: Way,
+    is_aggregated: bool,
     /// Absent under plain `EXPLAIN`, which needs no credentials.
     reader: Option<Reader>,
     conditions: Rc<Conditions>,
@@ -60,6 +82,16 @@ impl TableScan {
         (self.reader, self.supply) = (None, Some(supply));
     }
 
+    /// After a pass: whether to keep the rows of the next. Not while each pass's conditions skip
+    /// most of a columnar file.
+    fn should_keep(&self, reader: &Reader) -> bool {
+        let (objects, format) = (&reader.decoder.objects, self.conditions.table.format);
+        let skips = self.conditions.rows_vary()
+            && format.declares == Declares::NamesAndTypes
+            && objects.account.stats().bytes < objects.given_bytes / SELECTIVE_DIVISOR;
+        !skips
+    }
+
     fn supply(&self) -> Rc<RefCell<dyn Supply>> {
         self.supply
             .as_ref()
@@ -83,6 +115,8 @@ impl ForeignScan for TableScan {
             )
         });
         Self {
+            way: Way::Plain,
+            is_aggregated: false,
             reader,
             used_columns: request.used_columns,
             supply: None,
@@ -106,11 +140,18 @@ impl ForeignScan for TableScan {
             return self.serial.is_some();
         };
         if !self.has_started {
-            self.conditions.steer(&mut reader.decoder);
+            if !matches!(self.way, Way::Kept(_)) {
+                self.conditions.steer(&mut reader.decoder);
+            }
             self.has_started = true;
         }
-        if reader.next(row) {
-            return true;
+        let has_row = match &mut self.way {
+            Way::Plain => reader.next(row),
+            Way::Grouped(groups) => groups.next(reader, row),
+            Way::Kept(kept) => kept.next(reader, row),
+        };
+        if has_row || self.way.is_paused() {
+            return has_row;
         }
         // A client may keep its portal open, so report now: unless a rescan can find more, or a
         // savepoint that the cursor outlives could take the bad rows back.
@@ -129,10 +170,22 @@ impl ForeignScan for TableScan {
     }
 
     fn restart(&mut self) {
-        self.has_started = false;
-        match &mut self.reader {
-            Some(reader) => reader.restart(),
-            None => self.supply().borrow_mut().restart(),
+        let has_run = std::mem::take(&mut self.has_started);
+        let keeps =
+            has_run && (self.reader.as_ref()).is_some_and(|reader| self.should_keep(reader));
+        let Some(reader) = &mut self.reader else {
+            return self.supply().borrow_mut().restart();
+        };
+        if let Way::Kept(kept) = &mut self.way {
+            return kept.restart(self.conditions.objects_vary());
+        }
+        reader.restart();
+        reader.decoder.set_aggregation(None);
+        self.way = Way::Plain;
+        if keeps {
+            self.conditions.steer_for_keeping(&mut reader.decoder);
+            let packer = Packer::new(&self.conditions.relation, &self.used_columns);
+            self.way = Way::Kept(Kept::new(packer).into());
         }
     }
 
@@ -149,7 +202,58 @@ impl ForeignScan for TableScan {
             &self.conditions.skipping_columns(),
         );
         if let Some(reader) = self.reader.as_ref().filter(|_| output.is_analyze()) {
-            explain::counts(output, &reader.counts());
+            explain::counts(output, &reader.counts(), self.is_aggregated);
         }
+    }
+}
+
+impl Way {
+    fn is_paused(&self) -> bool {
+        matches!(self, Self::Grouped(groups) if !groups.has_ended())
+    }
+}
+
+impl Aggregating for TableScan {
+    fn columns_in_file(relation: &Relation, used: &[usize]) -> Option<Vec<bool>> {
+        let table = Table::define(relation).definition;
+        threads_finish_rows(relation, &table, used)
+            .then(|| table.columns.iter().map(Column::is_in_file).collect())
+    }
+
+    fn aggregate(&mut self, plan: impl FnOnce(&Relation, &[bool]) -> Aggregation) {
+        let (Some(reader), Way::Plain) = (&mut self.reader, &self.way) else {
+            return;
+        };
+        let Conditions {
+            relation, table, ..
+        } = &*self.conditions;
+        let aggregation = Arc::new(plan(
+            relation,
+            &Vec::from_iter(table.columns.iter().map(Column::is_in_file)),
+        ));
+        let is_by_object =
+            (relation.attributes.iter().zip(&table.columns)).any(|(attribute, column)| {
+                is_of_object(column) && self.used_columns.contains(&attribute.index)
+            });
+        reader.decoder.set_aggregation(Some(aggregation.clone()));
+        self.way = Way::Grouped(Collector::new(aggregation, is_by_object).into());
+        self.is_aggregated = true;
+    }
+
+    fn release_earlier_groups(&mut self) {
+        if let (Some(reader), Way::Grouped(groups)) = (&self.reader, &mut self.way) {
+            groups.keep_order_with(reader.decoder.row_in_batch());
+        }
+    }
+
+    fn next_group(&mut self, row: &mut Row) -> Option<Group<'_>> {
+        let (Some(reader), Way::Grouped(groups)) = (&self.reader, &mut self.way) else {
+            return None;
+        };
+        (groups.next_group()).inspect(|_| reader.decoder.fill_from_object(row))
+    }
+
+    fn is_paused(&self) -> bool {
+        self.way.is_paused()
     }
 }

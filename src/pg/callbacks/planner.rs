@@ -1,17 +1,18 @@
 //! The planner's callbacks: estimates, the one path, and the plan.
 
-use std::ptr;
+use std::{iter, ptr};
 
 use pgrx::pg_sys::{self, Oid};
 
 use super::routine::Routine;
 use crate::pg::catalog::relation::Relation;
-use crate::pg::compat;
+use crate::pg::catalog::roles;
 use crate::pg::exec::expression::{columns_of, equated_column};
 use crate::pg::exec::list;
 use crate::pg::runtime::error::boundary;
+use crate::pg::{aggregate, compat};
 
-/// What the wrapper can say of a table without a request.
+/// What the wrapper can say of a table.
 pub struct Estimate {
     /// Used until the table is analyzed.
     pub assumed_rows: f64,
@@ -23,7 +24,9 @@ pub struct Estimate {
 }
 
 pub trait Planner {
-    fn estimate(relation: &Relation) -> Estimate;
+    /// `reader` is given if the table's size is not known, and is worth a request with that role's
+    /// credentials.
+    fn estimate(relation: &Relation, reader: Option<Oid>) -> Estimate;
 }
 
 impl Routine {
@@ -52,7 +55,13 @@ unsafe extern "C-unwind" fn size<P: Planner>(
     // SAFETY: the planner passes live nodes, and has locked the table.
     unsafe {
         boundary(|| {
-            let estimate = P::estimate(&Relation::open(table).expect("the table is locked"));
+            let reader =
+                ((*rel).tuples < 0.0 && is_joined(root, rel)).then(|| match (*rel).userid {
+                    Oid::INVALID => roles::current_user(),
+                    owner_of_view => owner_of_view,
+                });
+            let estimate =
+                P::estimate(&Relation::open(table).expect("the table is locked"), reader);
             if (*rel).tuples < 0.0 {
                 (*rel).tuples = estimate.assumed_rows;
             }
@@ -74,6 +83,22 @@ unsafe extern "C-unwind" fn size<P: Planner>(
             });
             (*rel).fdw_private = costs.cast();
         });
+    }
+}
+
+/// Whether the query, or one around it, joins anything. A partition never counts, as there may be
+/// thousands.
+unsafe fn is_joined(root: *mut pg_sys::PlannerInfo, rel: *mut pg_sys::RelOptInfo) -> bool {
+    let is_base = |rel: &pg_sys::RelOptInfo| rel.reloptkind == pg_sys::RelOptKind::RELOPT_BASEREL;
+    // SAFETY: the nodes are the planner's, and a level's array has as many places as it counts.
+    unsafe {
+        let mut levels = iter::successors(root.as_ref(), |level| level.parent_root.as_ref());
+        is_base(&*rel)
+            && levels.any(|level| {
+                let places = 0..level.simple_rel_array_size as usize;
+                let rels = places.filter_map(|place| (*level.simple_rel_array.add(place)).as_ref());
+                rels.filter(|rel| is_base(rel)).count() > 1
+            })
     }
 }
 
@@ -100,7 +125,7 @@ unsafe extern "C-unwind" fn plan(
     root: *mut pg_sys::PlannerInfo,
     rel: *mut pg_sys::RelOptInfo,
     table: Oid,
-    _: *mut pg_sys::ForeignPath,
+    path: *mut pg_sys::ForeignPath,
     targets: *mut pg_sys::List,
     clauses: *mut pg_sys::List,
     outer: *mut pg_sys::Plan,
@@ -108,6 +133,9 @@ unsafe extern "C-unwind" fn plan(
     // SAFETY: the planner passes live nodes; `clauses` is a list of RestrictInfo.
     unsafe {
         boundary(|| {
+            if (*rel).reloptkind == pg_sys::RelOptKind::RELOPT_UPPER_REL {
+                return aggregate::plan(path, targets, outer);
+            }
             let nil = ptr::null_mut();
             let mut early = nil;
             for clause in list::members::<pg_sys::RestrictInfo>(clauses) {

@@ -7,6 +7,7 @@ use pgrx::pg_sys::{self, Oid};
 
 use super::routine::Routine;
 use super::scan_slot;
+use crate::pg::aggregate::{self, Aggregating};
 use crate::pg::catalog::relation::Relation;
 use crate::pg::compat;
 use crate::pg::exec::list;
@@ -80,17 +81,17 @@ pub trait ForeignScan {
 }
 
 impl Routine {
-    pub fn scan<S: ForeignScan>(mut self) -> Self {
+    pub fn scan<S: Aggregating>(mut self) -> Self {
         self.0.BeginForeignScan = Some(begin::<S>);
         self.0.IterateForeignScan = Some(iterate::<S>);
         self.0.ReScanForeignScan = Some(restart::<S>);
         self.0.EndForeignScan = Some(end::<S>);
         self.0.ExplainForeignScan = Some(explain::<S>);
-        self
+        self.aggregates::<S>()
     }
 }
 
-unsafe extern "C-unwind" fn begin<S: ForeignScan>(
+unsafe extern "C-unwind" fn begin<S: Aggregating>(
     node: *mut pg_sys::ForeignScanState,
     flags: c_int,
 ) {
@@ -102,6 +103,9 @@ unsafe extern "C-unwind" fn begin<S: ForeignScan>(
                 (*node).ss.ps.state,
             );
             scan_slot::install(node);
+            if (*plan).scan.scanrelid == 0 {
+                return aggregate::begin::<S>(node);
+            }
 
             let scan = S::begin(ScanRequest {
                 query: QueryId::of(&(*node).ss.ps),

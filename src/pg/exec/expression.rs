@@ -104,15 +104,20 @@ impl Operation {
                 attribute.column.ty,
                 ColumnType::Text | ColumnType::Varchar { .. } | ColumnType::Char { .. }
             );
-            let compares_bytes = || match comparison {
-                _ if self.collation == Oid::INVALID => false,
-                Comparison::Equal | Comparison::NotEqual => {
-                    pg_sys::get_collation_isdeterministic(self.collation)
-                }
-                _ => compat::orders_by_bytes(self.collation),
-            };
-            (!is_text || compares_bytes()).then_some(comparison)
+            (!is_text || compares_bytes(comparison, self.collation)).then_some(comparison)
         }
+    }
+}
+
+/// Whether texts compare so under the collation as their bytes do.
+pub fn compares_bytes(comparison: Comparison, collation: Oid) -> bool {
+    match comparison {
+        _ if collation == Oid::INVALID => false,
+        // SAFETY: a catalog lookup by value.
+        Comparison::Equal | Comparison::NotEqual => unsafe {
+            pg_sys::get_collation_isdeterministic(collation)
+        },
+        _ => compat::orders_by_bytes(collation),
     }
 }
 

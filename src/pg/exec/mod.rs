@@ -5,6 +5,7 @@ pub mod input;
 pub(super) mod list;
 pub(super) mod operand;
 pub mod outgoing;
+pub mod packing;
 pub mod plan;
 pub mod projection;
 pub mod qual;

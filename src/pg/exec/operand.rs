@@ -19,7 +19,7 @@ pub(in crate::pg) struct Operand {
 
 impl Operand {
     /// # Safety
-    /// `value` must be of that type or, for [`Self::any_of`], an array of it, and outlive this.
+    /// `value` must be of that type or, for [`Self::elements`], an array of it, and outlive this.
     pub unsafe fn new(type_oid: Oid, value: Datum) -> Self {
         Self { type_oid, value }
     }
@@ -47,6 +47,12 @@ impl Operand {
     }
 
     pub fn any_of(&self, column: &ColumnType) -> Option<Test> {
+        let (scalars, _) = self.elements(column, MAX_ALTERNATIVES)?;
+        Some(Test::AnyOf(scalars))
+    }
+
+    /// Those of an array of at most `most` that are not NULL, and whether any is.
+    pub fn elements(&self, column: &ColumnType, most: usize) -> Option<(Vec<Scalar>, bool)> {
         let (mut length, mut by_value, mut align) = (0, false, 0);
         let (mut values, mut nulls, mut count) = (ptr::null_mut(), ptr::null_mut(), 0);
         // SAFETY: the value is an array, taken apart as its own element type prescribes.
@@ -75,12 +81,12 @@ impl Operand {
                 slice::from_raw_parts(nulls, count as usize),
             )
         };
-        if values.len() > MAX_ALTERNATIVES {
+        if values.len() > most {
             return None;
         }
         let present = values.iter().zip(nulls).filter(|(_, is_null)| !**is_null);
         let scalars = present.map(|(&value, _)| Self { value, ..*self }.scalar(column));
-        scalars.collect::<Option<_>>().map(Test::AnyOf)
+        Some((scalars.collect::<Option<_>>()?, nulls.contains(&true)))
     }
 
     /// The bytes of a varlena.
@@ -94,7 +100,7 @@ impl Operand {
     }
 
     /// `None` unless it is exactly one value in the column's own units.
-    fn scalar(&self, column: &ColumnType) -> Option<Scalar> {
+    pub fn scalar(&self, column: &ColumnType) -> Option<Scalar> {
         use ColumnType::*;
         let bits = self.value.value();
         Some(match (column, self.type_oid) {

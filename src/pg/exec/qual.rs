@@ -22,7 +22,7 @@ unsafe extern "C-unwind" {
 /// valid as long as its scan node.
 pub struct Qual {
     expression: *mut pg_sys::Expr,
-    state: *mut pg_sys::ExprState,
+    pub(in crate::pg) state: *mut pg_sys::ExprState,
     /// Present if the condition is `column operator operand`.
     operation: Option<(Operation, *mut pg_sys::ExprState)>,
     columns: Option<Vec<usize>>,
@@ -39,32 +39,67 @@ impl Qual {
     pub(in crate::pg) unsafe fn of_scan(node: *mut pg_sys::ForeignScanState) -> Vec<Self> {
         // SAFETY: all that is made here lives in the query's memory, as the node does.
         unsafe {
-            let (plan, estate) = (
+            let (plan, context) = (
                 (*node).ss.ps.plan.cast::<pg_sys::ForeignScan>(),
-                (*node).ss.ps.state,
+                Self::context(node),
             );
-            let descriptor = (*(*node).ss.ss_ScanTupleSlot).tts_tupleDescriptor;
+            let qual = |expression| Self::new(node, context, expression);
+            list::members((*plan).fdw_exprs).map(qual).collect()
+        }
+    }
+
+    /// One with an empty row of the scan's table.
+    ///
+    /// # Safety
+    /// `node` must be a scan that has its slot.
+    pub(in crate::pg) unsafe fn context(
+        node: *mut pg_sys::ForeignScanState,
+    ) -> *mut pg_sys::ExprContext {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            let (estate, descriptor) = (
+                (*node).ss.ps.state,
+                (*(*node).ss.ss_ScanTupleSlot).tts_tupleDescriptor,
+            );
             let context = pg_sys::CreateExprContext(estate);
             (*context).ecxt_scantuple = pg_sys::ExecInitExtraTupleSlot(
                 estate,
                 descriptor,
                 &raw const pg_sys::TTSOpsVirtual,
             );
+            context
+        }
+    }
+
+    /// # Safety
+    /// The expression must be a part of the node's plan, and the query's memory the current one.
+    pub(in crate::pg) unsafe fn new(
+        node: *mut pg_sys::ForeignScanState,
+        context: *mut pg_sys::ExprContext,
+        expression: *mut pg_sys::Expr,
+    ) -> Self {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            let plan = (*node).ss.ps.plan.cast::<pg_sys::Scan>();
             let prepare = |expression| pg_sys::ExecInitExpr(expression, node.cast());
-            let qual = |expression: *mut pg_sys::Expr| Self {
+            Self {
                 expression,
                 state: prepare(expression),
                 operation: Operation::of(expression)
                     .map(|operation| (operation, prepare(operation.operand))),
-                columns: columns_of(expression.cast(), (*plan).scan.scanrelid),
+                columns: columns_of(expression.cast(), (*plan).scanrelid),
                 parameters: pg_sys::bms_intersect(
                     pg_sys::pull_paramids(expression),
-                    (*plan).scan.plan.allParam,
+                    (*plan).plan.allParam,
                 ),
                 context,
-            };
-            list::members((*plan).fdw_exprs).map(qual).collect()
+            }
         }
+    }
+
+    /// Of an expression that uses no column, as [`Self::evaluate`] gives it.
+    pub(in crate::pg) fn value(&self) -> Option<Option<Datum>> {
+        self.evaluate(self.state)
     }
 
     /// The places of the columns that it uses. `None` for the whole row or a system column.

@@ -9,6 +9,7 @@ use super::error::boundary;
 /// One backend cannot consume what more threads than this decode.
 const MOST_AUTOMATIC_THREADS: usize = 8;
 
+static ENABLE_AGGREGATE_PUSHDOWN: GucSetting<bool> = GucSetting::<bool>::new(true);
 static MAX_THREADS: GucSetting<i32> = GucSetting::<i32>::new(0);
 static MAX_MEMORY_KILOBYTES: GucSetting<i32> = GucSetting::<i32>::new(256 << 10);
 static MAX_RECORD_KILOBYTES: GucSetting<i32> = GucSetting::<i32>::new(64 << 10);
@@ -83,6 +84,14 @@ fn define() {
         GucContext::Userset,
         GucFlags::default(),
     );
+    GucRegistry::define_bool_guc(
+        c"bucket_fdw.enable_aggregate_pushdown",
+        c"Lets the helper threads compute aggregates over one foreign table.",
+        c"The result is the same either way.",
+        &ENABLE_AGGREGATE_PUSHDOWN,
+        GucContext::Userset,
+        GucFlags::EXPLAIN,
+    );
     // SAFETY: the prefix is a C string.
     unsafe { pg_sys::MarkGUCPrefixReserved(c"bucket_fdw".as_ptr()) };
 }
@@ -102,6 +111,10 @@ extern "C-unwind" fn assign_max_threads(value: i32, _extra: *mut std::ffi::c_voi
 /// In bytes.
 pub fn max_record_size() -> usize {
     (MAX_RECORD_KILOBYTES.get() as usize) << 10
+}
+
+pub fn enable_aggregate_pushdown() -> bool {
+    ENABLE_AGGREGATE_PUSHDOWN.get()
 }
 
 pub fn reject_percent_threshold() -> u64 {

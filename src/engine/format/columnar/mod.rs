@@ -8,6 +8,7 @@ mod bind;
 pub(super) mod calendar;
 mod cells;
 mod describe;
+mod direct;
 mod exact;
 pub(super) mod fetch;
 pub(super) mod inflate;

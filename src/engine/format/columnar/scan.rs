@@ -10,12 +10,12 @@ use super::limits::{self, Budget, MAX_GROUP_ROWS};
 use super::sift::{Summary, sift};
 use super::types::Field;
 use super::vector::{Vector, View};
-use super::{cells, nested};
+use super::{cells, direct, nested};
 use crate::definition::Encoding;
 use crate::format::read::{Part, Splitter, Yield};
 use crate::format::{Batch, Origin, RawRecord, ReadPlan};
 use crate::memory::{self, Reservation};
-use crate::value::input::Target;
+use crate::value::input::{Rows, RowsBuilder, Target};
 use crate::{Error, Notice, Result, SqlState};
 
 const MAX_GROUPS_AHEAD: usize = 8;
@@ -211,6 +211,33 @@ impl Decoded {
         View::new(&self.selection.fields[slot].ty, &self.vectors[slot])
     }
 
+    /// An aggregation takes the columns that it can as they are, and cells are made of those only
+    /// if it leaves a row.
+    fn convert(&self, wanted: &[u32]) -> Rows {
+        let (plan, rules) = (&self.selection.plan, self.selection.rules());
+        let mut rows = plan.rows(wanted.len());
+        rows.add_rows(wanted.len());
+        let push = |rows: &mut RowsBuilder, (column, slot, members): &(usize, usize, Members)| {
+            let writer = rows.column(*column).expect("a bound column is converted");
+            cells::push_column(self.view(*slot), members, wanted, rules, writer);
+        };
+        let (mut given, mut unpushed) = (vec![None; plan.targets.len()], Vec::new());
+        for binding @ &(column, slot, _) in &self.selection.bindings {
+            let target = plan.aggregation.as_ref().and(plan.targets[column].as_ref());
+            given[column] =
+                target.and_then(|target| direct::vector(self.view(slot), wanted, target, rules));
+            match given[column] {
+                Some(_) => unpushed.push(binding),
+                None => push(&mut rows, binding),
+            }
+        }
+        rows.aggregate(given);
+        if rows.has_wanted_rows() {
+            (unpushed.into_iter()).for_each(|binding| push(&mut rows, binding));
+        }
+        rows.finish()
+    }
+
     /// The weight of the rows that this part of `wanted` spans.
     fn weigh(&self, part: Range<usize>) -> usize {
         let wanted = &self.wanted[part];
@@ -309,16 +336,8 @@ impl Part for Batches {
             memory::require(bytes)?;
         }
 
-        let (selection, wanted) = (&self.selection, origin.wanted());
-        let mut rows = selection.plan.rows(wanted.len());
-        rows.add_rows(wanted.len());
-        for &(column, slot, ref members) in &selection.bindings {
-            let writer = rows.column(column).expect("a bound column is converted");
-            let view = origin.decoded.view(slot);
-            cells::push_column(view, members, wanted, selection.rules(), writer);
-        }
         Ok(Some(Batch {
-            rows: rows.finish(),
+            rows: origin.decoded.convert(origin.wanted()),
             origin: Box::new(origin),
         }))
     }

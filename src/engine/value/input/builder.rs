@@ -4,13 +4,18 @@ use std::collections::BTreeMap;
 
 use super::arena::Arena;
 use super::numeric::Small;
-use super::rows::{Cells, IS_BAD, Shared, UNWANTED};
+use super::rows::{Cells, IS_BAD, SETTLED, Shared, UNWANTED};
 use super::{CellWriter, Fault, Kind, Rows, Target, vectors};
 use crate::Error;
 use crate::value::aggregate::{Aggregation, Fate, Groups, Vector};
 
 /// The cells of this many rows stay in the nearest cache while each column takes its turn.
 const TILE_ROWS: usize = 64;
+
+#[inline]
+fn is_wanted(flags: u8) -> bool {
+    (flags != UNWANTED) & (flags < SETTLED)
+}
 
 /// Add rows first, then push their cells: row by row, or a column at a time.
 pub struct RowsBuilder<'a> {
@@ -126,14 +131,14 @@ impl<'a> RowsBuilder<'a> {
                 }
             });
         for (&row, &fate) in rows.iter().zip(&fates) {
-            self.shared.flags[row as usize] = UNWANTED * u8::from(fate != Fate::Left);
+            self.shared.flags[row as usize] = SETTLED * u8::from(fate != Fate::Left);
         }
         self.groups = Some(groups);
     }
 
     /// Whether any row is to reach the backend. If so, it needs every column's cells.
     pub fn has_wanted_rows(&self) -> bool {
-        (self.shared.flags.iter()).fold(0, |bits, flags| bits | (flags ^ UNWANTED)) != 0
+        (self.shared.flags.iter()).fold(false, |any, &flags| any | is_wanted(flags))
     }
 
     /// Pads the rows.
@@ -143,7 +148,7 @@ impl<'a> RowsBuilder<'a> {
             self.aggregate(Vec::new());
         }
         let selected = match self.has_wanted_rows() {
-            true => self.rows_where(|flags| flags != UNWANTED),
+            true => self.rows_where(is_wanted),
             false => {
                 self.shared.arena = Arena::default();
                 Vec::new()

@@ -37,10 +37,12 @@ pub struct Fault {
     pub error: Error,
 }
 
-/// The row fails one of the scan's conditions, or has gone into a group.
+/// The row fails one of the scan's conditions.
 pub(super) const UNWANTED: u8 = 1;
 pub(super) const HAS_DEFERRED: u8 = 2;
 pub(super) const IS_BAD: u8 = 4;
+/// An aggregation has taken or dropped the row, whatever cells it gets afterwards.
+pub(super) const SETTLED: u8 = 8;
 
 #[derive(Default)]
 pub(super) struct Cells {

@@ -1,5 +1,6 @@
 //! Seeded comparisons of scans with `COPY FROM`, which keep the fast paths honest.
 
+mod aggregates;
 mod conditions;
 mod records;
 mod spellings;

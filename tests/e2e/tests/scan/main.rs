@@ -1,9 +1,11 @@
 //! Scans as the planner and the executor use them.
 
+mod aggregates;
 mod executor;
 mod monitoring;
 mod object_columns;
 mod planning;
+mod rescans;
 mod skipping;
 
 use bucket_e2e::*;

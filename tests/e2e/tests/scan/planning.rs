@@ -80,3 +80,64 @@ fn analyze_passes_over_a_write_only_table() {
     t.run("ANALYZE t");
     t.notice("cannot analyze this foreign table");
 }
+
+/// The rows that the plan expects of the scan of `t`.
+fn size_in_join(t: &Session) -> u64 {
+    let plan = t.lines("EXPLAIN SELECT * FROM t, generate_series(1, 2) g");
+    let scan = plan.iter().find(|line| line.contains("Scan on t")).unwrap();
+    let (_, rest) = scan.split_once("rows=").unwrap();
+    rest.split(' ').next().unwrap().parse().unwrap()
+}
+
+#[test]
+fn a_joined_table_gets_its_size_from_its_listing() {
+    let t = Fixture::embedded();
+    t.put("in/a.csv", "1234,2024-01-01\n".repeat(3000));
+    t.put("in/b.csv", "1234,2024-01-01\n".repeat(1000));
+    t.table("t", "id int, day date", "in/", "format 'csv'");
+    t.s3().take_requests();
+    assert_eq!(size_in_join(&t), 4000);
+    let operations = t.s3().take_requests().into_iter().map(|one| one.op);
+    assert_eq!(
+        Vec::from_iter(operations.filter(|op| *op != Op::Probe)),
+        [Op::List]
+    );
+
+    t.run("ANALYZE t");
+    t.s3().take_requests();
+    assert_eq!(size_in_join(&t), 4000);
+    assert_eq!(t.s3().requests().len(), 0);
+}
+
+#[test]
+fn a_joined_columnar_table_gets_its_size_from_a_footer() {
+    let t = Fixture::new();
+    for format in ["parquet", "orc"] {
+        let options = format!("format '{format}'");
+        t.table(
+            "sink",
+            "id int",
+            &format!("{format}/"),
+            &format!("{options}, write_only 'true'"),
+        );
+        t.run("INSERT INTO sink SELECT 7 FROM generate_series(1, 12345)");
+        t.table("t", "id int", &format!("{format}/"), &options);
+        assert_eq!(size_in_join(&t), 12345);
+        t.run("DROP FOREIGN TABLE t, sink");
+    }
+}
+
+#[test]
+fn a_size_that_cannot_be_had_fails_no_plan() {
+    let t = Fixture::embedded();
+    t.table("t", "id int", "in/", "format 'csv'");
+    assert_eq!(size_in_join(&t), 100_000);
+
+    t.put("in/a.csv", "1\n");
+    let stranger = t.lake_user("stranger");
+    t.s3().take_requests();
+    stranger.error("SELECT * FROM t, t u").is("42501");
+    t.run("DROP USER MAPPING FOR CURRENT_USER SERVER lake");
+    assert_eq!(size_in_join(&t), 100_000);
+    assert_eq!(t.s3().requests().len(), 0);
+}

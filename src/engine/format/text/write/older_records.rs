@@ -85,6 +85,7 @@ impl OlderRecords<'_> {
             charsets: self.plan.charsets.clone(),
             needed: vec![false; self.plan.table.columns.len()],
             conditions: Vec::new(),
+            aggregation: None,
             zone: Zone::default(),
             max_record_size: self.plan.max_record_bytes,
         })
