@@ -5,8 +5,9 @@ use super::data::Data::{
 };
 use super::data::Size::{Full, Tenth};
 use super::elsewhere::Elsewhere::{DownloadSftp, LoadFile, ScanSftp};
+use super::grouping::Grouping;
 use super::stage::Route::{Far, Near};
-use super::strain::Strain::{ManyPartitions, ManyScans, WideExport, WideScan};
+use super::strain::Strain::{ManyGroups, ManyPartitions, ManyScans, WideExport, WideScan};
 use super::work::Table::{Logged, Unlogged};
 use super::work::Work::{
     self, CopyFrom, CopyTo, Download, DuckDb, Export, FileFdw, Insert, Load, Rejects, Scan,
@@ -78,6 +79,7 @@ pub fn all() -> Vec<Row> {
     [
         super::real_tables::rows(),
         scans(),
+        aggregates(),
         loads(),
         exports(),
         stores(),
@@ -98,11 +100,22 @@ fn scans() -> Vec<Row> {
         row("Q6 over CSV", Q6, "DuckDB", DuckDb(CSV), TimesAsFast(2.0)).headline(),
         row("Q6 over CSV", Q6, "the bare download", Download, TimesAsLong(2.0)),
         row("Q6 over Parquet", Scan(parquet, Near), "DuckDB", DuckDb(parquet), TimesAsLong(2.0)),
-        row("Q6 over JSON Lines, a tenth of the rows", Scan(Json, Near), "DuckDB", DuckDb(Json), Open),
+        row("Q6 over JSON Lines, a tenth of the rows", Scan(Json, Near), "DuckDB", DuckDb(Json), TimesAsFast(1.5)),
         row("Q6 over objects of 10 kB, 20 ms away", Scan(pieces, Far),
             "one request at a time (a twentieth of them, times 20)", FileFdw(pieces, Far), TimesAsFast(25.0)),
         row("Q6 over one object, 20 ms away at 50 MB/s a connection", Scan(CSV, Far),
             "one connection", FileFdw(CSV, Far), TimesAsFast(6.0)),
+    ]
+}
+
+#[rustfmt::skip]
+fn aggregates() -> Vec<Row> {
+    let grouping = |name, ours, peer_name, peer, target| row(name, Work::Grouping(ours), peer_name, Work::Grouping(peer), target);
+    let q1 = |name, data, times| grouping(name, Grouping::Q1(data), "DuckDB", Grouping::DuckDbQ1(data), TimesAsFast(times));
+    vec![
+        q1("Q1 over CSV", CSV, 2.0),
+        q1("Q1 over Parquet", Parquet(Full), 0.67),
+        grouping("A million groups over Parquet", Grouping::ManyGroups, "no aggregate pushdown", Grouping::ManyGroupsInBackend, Open),
     ]
 }
 
@@ -181,6 +194,7 @@ fn budget() -> Vec<Row> {
         bounded("Memory budget: an ORC export of 1,500 columns", WideExport("orc")),
         bounded("Memory budget: a Parquet scan of 400 text columns", WideScan),
         bounded("Memory budget: 20 scans in one query", ManyScans),
+        bounded("Memory budget: a million groups", ManyGroups),
         bounded("Memory budget: rows routed to 100 write-only partitions", ManyPartitions),
     ]
 }

@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::data::{Data, LINEITEM, Size, wide_text_rows};
+use super::grouping::{MANY_GROUPS, NO_PUSHDOWN};
 use super::meter::{self, Sample, answer};
 use super::stage::{BUCKET, Route};
 use super::work::{Job, checksum};
@@ -17,6 +18,7 @@ pub enum Strain {
     WideExport(&'static str),
     WideScan,
     ManyScans,
+    ManyGroups,
     ManyPartitions,
 }
 
@@ -26,6 +28,7 @@ impl Strain {
             // It reads none.
             Self::WideExport(_) => Data::Csv(Size::Tenth),
             Self::WideScan => Data::WideText,
+            Self::ManyGroups => Data::Parquet(Size::Full),
             Self::ManyScans | Self::ManyPartitions => Data::Csv(Size::Full),
         }
     }
@@ -45,6 +48,13 @@ impl Strain {
                 let scans = vec![format!("(TABLE source LIMIT {rows})"); SCANS].join(" UNION ALL ");
                 let sql = format!("SELECT count(l_comment) FROM ({scans}) q");
                 counted(job, &sql, rows * SCANS)?
+            }
+            Self::ManyGroups => {
+                job.source(Route::Near, LINEITEM, false)?;
+                let sample = watched(job, MANY_GROUPS)?;
+                let found = sample.answer.clone().unwrap_or_default();
+                let plainly = format!("{NO_PUSHDOWN}{MANY_GROUPS}");
+                (sample, found, answer(&mut job.stage.connect()?, &plainly)?)
             }
             Self::ManyPartitions => many_partitions(job)?,
         };

@@ -2,12 +2,13 @@
 
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use bucket_rig::Store;
 use bucket_rig::process::{isolate, output};
 
 use super::data::{Data, FOLDERS, LINEITEM, Size, duckdb_reader, pieces_in_a_folder};
 use super::elsewhere::Elsewhere;
+use super::grouping::Grouping;
 use super::meter::{self, Sample, answer};
 use super::real_tables::Filling;
 use super::stage::{BUCKET, Route, Stage, in_parallel};
@@ -44,6 +45,7 @@ pub enum Work {
     CopyFrom(Data, Table),
     Export(Size, Codec),
     CopyTo(Codec),
+    Grouping(Grouping),
     Strain(Strain),
     Fill(Filling),
     Elsewhere(Elsewhere),
@@ -81,6 +83,7 @@ impl Work {
             Self::Scan(data, _) | Self::FileFdw(data, _) | Self::DuckDb(data) => data,
             Self::Insert(data, _) | Self::Load(data, _) | Self::CopyFrom(data, _) => data,
             Self::Rejects(size) | Self::Export(size, _) => Data::Csv(size),
+            Self::Grouping(grouping) => grouping.data(),
             Self::Strain(strain) => strain.data(),
             Self::Fill(filling) => filling.data,
             Self::Threads(_)
@@ -106,7 +109,7 @@ impl Work {
             ),
             Self::Sessions => job.sessions(),
             Self::FileFdw(_, route) => job.file_fdw(route),
-            Self::DuckDb(_) => job.duckdb(),
+            Self::DuckDb(_) => job.duckdb(q6),
             Self::Download => job.download(bytes),
             Self::Rejects(_) => job.rejects(),
             Self::Insert(_, table) => job.fill(table, "INSERT INTO target SELECT * FROM source"),
@@ -114,6 +117,7 @@ impl Work {
             Self::CopyFrom(_, table) => job.fill(table, &job.copy_from()),
             Self::Export(_, codec) => job.export(codec),
             Self::CopyTo(codec) => job.copy_to(codec),
+            Self::Grouping(grouping) => grouping.run(&job),
             Self::Strain(strain) => strain.run(&job),
             Self::Fill(filling) => filling.run(stage, check),
             Self::Elsewhere(work) => work.run(&job),
@@ -188,14 +192,26 @@ impl Job<'_> {
         Ok(sample)
     }
 
-    fn duckdb(&self) -> Result<Sample> {
+    /// By its own timer, so without its start-up.
+    pub fn duckdb(&self, query: fn(&str) -> String) -> Result<Sample> {
         let url = format!(
             "s3://{BUCKET}/{}/{}",
             self.data.name(),
             self.data.file_name()
         );
-        let mut duckdb = self.stage.duckdb(&q6(&duckdb_reader(self.data, &url)))?;
-        meter::time(|| Ok(output(&mut duckdb)?.trim().to_owned()))
+        let query = query(&duckdb_reader(self.data, &url));
+        let printed = output(
+            self.stage
+                .duckdb("")?
+                .args(["-c", ".timer on", "-c", &query]),
+        )?;
+        let (rows, times) =
+            (printed.split_once("Run Time (s): real ")).context("DuckDB printed no time")?;
+        Ok(Sample {
+            seconds: times.split(' ').next().unwrap_or_default().parse()?,
+            answer: Some(Vec::from_iter(rows.lines()).join(",")),
+            ..Sample::default()
+        })
     }
 
     fn curl(&self) -> String {
