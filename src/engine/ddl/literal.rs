@@ -3,6 +3,8 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
+pub use crate::definition::quote_name;
+
 const BAD_UNICODE: &str = "invalid Unicode escape";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,10 +31,6 @@ pub fn quote(text: &str) -> String {
         }
     }
     quoted + "'"
-}
-
-pub fn quote_name(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 /// The value of what stands between the quotes; `None` if it spells a byte that is not ASCII.

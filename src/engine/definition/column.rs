@@ -82,6 +82,8 @@ pub enum ColumnType {
 }
 
 impl ColumnType {
+    /// The `precision` of a timestamp with the option `smalldatetime`.
+    pub const TO_MINUTE: u8 = u8::MAX;
     pub fn is_integer(&self) -> bool {
         matches!(self, Self::Int2 | Self::Int4 | Self::Int8)
     }
@@ -122,6 +124,8 @@ pub struct ColumnOptions {
     pub force_not_null: bool,
     pub force_null: bool,
     pub force_quote: bool,
+    /// Bytes are spelled as hex digits with nothing in front.
+    pub is_hex: bool,
     /// The template for this column's type, from the column or else the table.
     pub date_template: Option<DateTemplate>,
     /// From the column, the table or the server. With none, `DateStyle` decides.

@@ -51,9 +51,15 @@ impl Format {
     /// For one that writes them too.
     pub const EXPORT_OPTIONS: &[&str] = &["write_only", "max_file_size", "empty_as_null"];
     /// For records that are a list of fields.
-    pub const FIELD_OPTIONS: &[&str] = &["null", "fill_missing_fields", "ignore_extra_data"];
+    pub const FIELD_OPTIONS: &[&str] = &["null", "fill_missing_fields", "ignore_extra_data", "hex"];
     /// For rows that may have other lines above and below them.
-    pub const FRAME_OPTIONS: &[&str] = &["header", "skip_lines", "skip_footer", "footer"];
+    pub const FRAME_OPTIONS: &[&str] = &[
+        "header",
+        "skip_lines",
+        "skip_footer",
+        "footer",
+        "fileheader",
+    ];
     /// For text in any encoding.
     pub const ENCODING_OPTIONS: &[&str] = &["encoding", "compatible_illegal_chars"];
     /// For dates and numbers that are spelled as text.

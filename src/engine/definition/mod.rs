@@ -28,7 +28,8 @@ pub use macros::{Clock, FixedClock};
 pub use matcher::{Binding, Candidates, Matcher, loose_name};
 pub use options::{Scope, looks_secret, parse_bool, table_option};
 pub use parse::{
-    as_folder, excuse_restored, location_parameters, needed_roles, split_names, validate,
+    as_folder, excuse_restored, is_smalldatetime, location_parameters, needed_roles,
+    new_field_order, quote_name, split_names, validate,
 };
 pub use protocol::*;
 pub use server::*;

@@ -21,6 +21,9 @@ pub struct TableDefinition {
     pub read_ahead_bytes: usize,
     pub text: TextOptions,
     pub fill_missing_fields: bool,
+    pub empty_as_null: bool,
+    /// `totalrows`, for the planner.
+    pub assumed_rows: Option<u64>,
     /// A value that its column would alter is a bad row, and a field that no column takes an error.
     pub strict: bool,
     pub rejects: RejectOptions,
@@ -118,6 +121,18 @@ pub struct TextOptions {
     pub thousands_separator: Option<char>,
     pub width_unit: WidthUnit,
     pub preserve_blanks: bool,
+    /// A blank fixed-width field is NULL only if the null string is empty.
+    pub blank_is_value: bool,
+    /// `fix`: the width of a record that has no line end, with any filler after its last field.
+    pub record_width: Option<usize>,
+    /// Strings are written at the right of their fields.
+    pub aligns_right: bool,
+    /// An escape is data, unless itself, the delimiter or the line end follows.
+    pub escapes_marks_only: bool,
+    /// The table is defined as Greenplum defines its own, and gets its values where they differ.
+    pub is_greenplums: bool,
+    /// What `fileheader` has given an export, in the file's encoding.
+    pub header_line: Option<Vec<u8>>,
     pub force_mapping: bool,
 }
 
@@ -156,6 +171,12 @@ impl TextOptions {
             thousands_separator: None,
             width_unit: WidthUnit::Bytes,
             preserve_blanks: false,
+            blank_is_value: false,
+            record_width: None,
+            aligns_right: false,
+            escapes_marks_only: false,
+            is_greenplums: false,
+            header_line: None,
             force_mapping: true,
         };
         (format.defaults)(&mut options, keyword);
@@ -221,7 +242,8 @@ pub struct WriteOptions {
     pub file_name: Option<String>,
     pub max_file_size: u64,
     pub compression_level: Option<i32>,
-    pub empty_as_null: bool,
+    /// The object that holds the header: below the location's folder, or after a `/` a whole key.
+    pub header_file: Option<String>,
     pub manifest: bool,
     pub storage_class: Option<String>,
 }
@@ -257,6 +279,8 @@ impl TableDefinition {
             read_ahead_bytes: 64 << 20,
             text: TextOptions::defaults(format),
             fill_missing_fields: false,
+            empty_as_null: false,
+            assumed_rows: None,
             strict: false,
             rejects: RejectOptions::default(),
             write: None,

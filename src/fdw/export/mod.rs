@@ -1,5 +1,6 @@
 //! Writing to a foreign table: which statements may, and what `EXPLAIN` shows of them.
 
+mod header_file;
 mod statement;
 mod transaction;
 

@@ -69,7 +69,10 @@ impl Statement {
         }
         let (account, grant) = (table.account(user), Grant::new(relation, &table, user));
         let target = Destination::new(&account, &table.definition, &relation.name).or_raise();
-        let table = Arc::new(table.definition);
+        let mut table = table.definition;
+        table.text.header_line = (target.options.header_file.as_ref())
+            .map(|name| super::header_file::read(relation, name, user));
+        let table = Arc::new(table);
         let plan = WritePlan {
             table: table.clone(),
             charsets: pg::charsets(table.text.encoding),
@@ -89,11 +92,7 @@ impl Statement {
                 .iter()
                 .for_each(notify);
         }
-        let copier = RowCopier::new(
-            relation,
-            target.options.empty_as_null,
-            plan.max_record_bytes,
-        );
+        let copier = RowCopier::new(relation, table.empty_as_null, plan.max_record_bytes);
         let outbox = Outbox::new(target, before);
         transaction::enlist(outbox.clone(), grant, account);
         let export = Export::new(outbox, plan, writer).or_raise();

@@ -5,7 +5,8 @@ use std::ffi::{CStr, c_void};
 use std::ptr;
 
 use bucket_engine::Error;
-use bucket_engine::definition::DateOrder;
+use bucket_engine::definition::{DateOrder, is_smalldatetime};
+use bucket_engine::value::input::calendar::round_to_minute;
 use pgrx::pg_sys::{self, Datum, Oid};
 
 use crate::pg::catalog::relation::Attribute;
@@ -34,6 +35,7 @@ pub struct TypeInput {
     io_parameter: Oid,
     base_type: Oid,
     typmod: i32,
+    is_to_minute: bool,
     /// In place of `DateStyle`'s.
     date_order: Option<DateOrder>,
     /// Set if there are constraints to check.
@@ -53,6 +55,8 @@ pub fn is_refusal(error: &Error) -> bool {
 impl TypeInput {
     pub fn new(attribute: &Attribute, date_order: Option<DateOrder>, carries_on: bool) -> Self {
         let (base_type, typmod) = types::base_type(attribute.type_oid, attribute.typmod);
+        let is_to_minute =
+            base_type == pg_sys::TIMESTAMPOID && is_smalldatetime(&attribute.options);
         let (mut input, mut io_parameter) = (Oid::INVALID, Oid::INVALID);
         let mut function = pg_sys::FmgrInfo::default();
         // SAFETY: catalog lookups; `parse` gives the function its memory before any call.
@@ -65,7 +69,9 @@ impl TypeInput {
             function: function.into(),
             io_parameter,
             base_type,
-            typmod,
+            // Rounding twice would make a minute of 29.5 seconds.
+            typmod: if is_to_minute { -1 } else { typmod },
+            is_to_minute,
             date_order,
             domain: has_constraints.then_some(attribute.type_oid),
             domain_cache: Cell::new(None),
@@ -95,8 +101,12 @@ impl TypeInput {
             (*self.function.get()).fn_mcxt = self.memory.as_ptr();
             compat::call_input(self.function.get(), text, self.io_parameter, self.typmod)
         };
-        isolated(self.isolates_input, || {
+        let value = isolated(self.isolates_input, || {
             clock::with_date_order(self.date_order, call)
+        })?;
+        Ok(match self.is_to_minute {
+            true => Datum::from(round_to_minute(value.value() as i64)),
+            false => value,
         })
     }
 

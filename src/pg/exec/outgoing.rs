@@ -3,7 +3,8 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::{mem, slice};
 
-use bucket_engine::definition::ColumnType;
+use bucket_engine::definition::{ColumnType, is_smalldatetime};
+use bucket_engine::value::input::calendar::round_to_minute;
 use bucket_engine::value::output::{Carrier, Rows};
 use pgrx::pg_sys::{self, Datum, Oid};
 use pgrx::varlena;
@@ -67,6 +68,7 @@ struct Outgoing {
     carrier: Carrier,
     not_null: bool,
     is_padded: bool,
+    is_to_minute: bool,
     /// A domain, which must allow the NULL that `empty_as_null` makes.
     domain: Option<TypeInput>,
     /// For [`Carrier::Printed`].
@@ -100,6 +102,7 @@ impl RowCopier {
                 carrier,
                 not_null: attribute.column.not_null,
                 is_padded: matches!(attribute.column.ty, ColumnType::Char { .. }),
+                is_to_minute: is_smalldatetime(&attribute.options),
                 domain: empty_as_null
                     .then(|| TypeInput::new(attribute, None, false))
                     .filter(TypeInput::has_constraints),
@@ -142,6 +145,10 @@ impl RowCopier {
                 Carrier::TimestampTz => {
                     let micros = datum.value() as i64;
                     rows.push_timestamptz(micros, zone_offset(&mut self.zone, micros));
+                    continue;
+                }
+                _ if source.is_to_minute => {
+                    rows.push_word(round_to_minute(datum.value() as i64) as u64);
                     continue;
                 }
                 _ => {

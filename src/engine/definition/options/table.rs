@@ -40,6 +40,7 @@ const METAS: Keywords = &[
 const LIMIT_TYPES: Keywords = &[&["rows", "r"], &["percentage", "percent", "p"]];
 const ENCRYPTIONS: Keywords = &[&["AES256"], &["aws:kms", "kms"]];
 const DATE_ORDERS: Keywords = &[&["MDY"], &["DMY"], &["YMD"]];
+const ALIGNMENTS: Keywords = &[&["align_left"], &["align_right"]];
 const OFF: Keywords = &[&["off"]];
 const COUNT: Kind = Integer(0, i32::MAX as i64);
 
@@ -120,10 +121,12 @@ pub static OPTIONS: &[Spec] = &[
     table("path_filter", Text).read(),
     table("file_filter", Text).read(),
     table("shard", Text).read(),
+    table("totalrows", Integer(0, i64::MAX)).read(),
     table("execute_on", Text),
     // Formats
-    table("delimiter", Characters(OFF)),
+    table("delimiter", Characters(OFF)).aka(&["entry_delim"]),
     table("null", Text),
+    table("empty_as_null", Bool),
     table("quote", Characters(OFF)),
     table("escape", Characters(OFF)),
     table("noescaping", Bool),
@@ -162,7 +165,10 @@ pub static OPTIONS: &[Spec] = &[
     table("thousands_separator", Characters(&[])).read(),
     table("width_unit", Keyword(&[&["bytes"], &["chars"]])),
     table("preserve_blanks", Bool),
+    table("fix", Integer(1, 1 << 30)).read(),
+    table("out_fix_alignment", Keyword(ALIGNMENTS)).write(),
     table("formatter", Text),
+    table("field_order", Text),
     table("force_mapping", Bool).read(),
     // Bad rows
     table("reject_limit", Text).read(),
@@ -171,12 +177,17 @@ pub static OPTIONS: &[Spec] = &[
     table("log_errors", Keyword(LOG_MODES)).read(),
     table("error_log_persistent", Bool).read(),
     // Exports
-    table("write_mode", Keyword(WRITE_MODES)).write(),
+    table("write_mode", Keyword(WRITE_MODES))
+        .aka(&["writeMode"])
+        .write(),
+    table("fileName", Text)
+        .aka(&["out_filename_prefix"])
+        .write(),
     table("file_name", Text).write(),
     table("max_file_size", Size).write(),
     table("compression_level", Integer(0, 22)).write(),
     table("force_quote", Text).write(),
-    table("empty_as_null", Bool).write(),
+    table("fileheader", Text).write(),
     table("storage_class", Text).write(),
     // Columns
     column("name", Text),
@@ -186,6 +197,8 @@ pub static OPTIONS: &[Spec] = &[
     column("force_not_null", Bool).read(),
     column("force_null", Bool).read(),
     column("force_quote", Bool).write(),
+    column("hex", Bool),
+    column("smalldatetime", Bool),
     column("position", Text),
     column("width", Integer(1, 1 << 30)),
     column("path", Text).read(),

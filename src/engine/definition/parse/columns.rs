@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::formatter::value_of;
 use super::places::{MAX_POSITION, json_path, position};
 use super::split_names;
-use crate::definition::options::{Given, Scope, invalid, invalid_value};
+use crate::definition::options::{Given, Scope, invalid, invalid_value, parse_bool};
 use crate::definition::{
     Column, ColumnOptions, ColumnSource, ColumnType, Container, DateOrder, DateTemplate, Declares,
     Formats, Header, Meta, Position, TableDefinition, TemplateKind,
@@ -18,7 +19,8 @@ const TEMPLATES: [(&str, TemplateKind); 4] = [
     ("smalldatetime_format", TemplateKind::Timestamp),
 ];
 const LISTS: [&str; 3] = ["force_not_null", "force_null", "force_quote"];
-const FILE_OPTIONS: [&str; 6] = [
+const FILE_OPTIONS: [&str; 7] = [
+    "hex",
     "force_not_null",
     "force_null",
     "force_quote",
@@ -35,6 +37,7 @@ pub struct TableWide {
     date_order: Option<DateOrder>,
     lists: Vec<(&'static str, String)>,
     widths: Vec<(String, String)>,
+    field_order: Vec<String>,
 }
 
 impl TableWide {
@@ -53,7 +56,16 @@ impl TableWide {
             }
             lists.push((name, list.to_owned()));
         }
+        let field_order = given.text("field_order").map(|list| {
+            split_names(list, ',')
+                .filter(|_| !widths.is_empty())
+                .ok_or_else(|| {
+                    let expected = "The value must list columns to which a formatter gives widths.";
+                    invalid_value("field_order", list, expected)
+                })
+        });
         Ok(Self {
+            field_order: field_order.transpose()?.unwrap_or_default(),
             templates: templates(given)?,
             date_order: date_order(given),
             lists,
@@ -73,14 +85,7 @@ pub fn parse(
     written: Vec<(Column, Vec<(String, String)>)>,
 ) -> Result<Vec<Column>> {
     let (mut columns, mut options): (Vec<_>, Vec<_>) = written.into_iter().unzip();
-    for (name, width) in &table_wide.widths {
-        let index = find_column(
-            &columns,
-            &[name, &name.to_ascii_lowercase()],
-            "the formatter",
-        )?;
-        options[index].push(("width".to_owned(), width.clone()));
-    }
+    place_formatters_fields(table_wide, &columns, &mut options)?;
     let mut next_offset = 0;
     for (column, options) in columns.iter_mut().zip(&options) {
         column.options = resolve(
@@ -92,6 +97,11 @@ pub fn parse(
             &mut next_offset,
         )
         .map_err(|error| error.with_context(format!("options of column \"{}\"", column.name)))?;
+        if is_smalldatetime(options) {
+            column.ty = ColumnType::Timestamp {
+                precision: ColumnType::TO_MINUTE,
+            };
+        }
     }
     for (option, list) in &table_wide.lists {
         for index in listed_columns(&columns, option, list)? {
@@ -107,11 +117,51 @@ pub fn parse(
     Ok(columns)
 }
 
+/// Gives the columns the formatter's widths: one after the other, or else as `field_order` has them.
+fn place_formatters_fields(
+    table_wide: &TableWide,
+    columns: &[Column],
+    options: &mut [Vec<(String, String)>],
+) -> Result<()> {
+    let mut widths = vec![None; columns.len()];
+    for (name, width) in &table_wide.widths {
+        let index = find_column(
+            columns,
+            &[name, &name.to_ascii_lowercase()],
+            "the formatter",
+        )?;
+        widths[index] = width.parse::<usize>().ok();
+        if table_wide.field_order.is_empty() {
+            options[index].push(("width".to_owned(), width.clone()));
+        }
+    }
+    if table_wide.field_order.is_empty() {
+        return Ok(());
+    }
+    if options.iter().any(|own| value_of(own, "width").is_some()) {
+        return Err(invalid(
+            "options \"field_order\" and \"width\" cannot be used together",
+        ));
+    }
+    let listed = (table_wide.field_order.iter())
+        .map(|name| find_column(columns, &[name], "option \"field_order\""))
+        .collect::<Result<Vec<_>>>()?;
+    let mut offset = 0;
+    for index in listed.into_iter().chain(0..columns.len()) {
+        if let Some(width) = widths[index].take() {
+            options[index].push(("position".to_owned(), format!("({offset},{width})")));
+            offset += width;
+        }
+    }
+    Ok(())
+}
+
 /// What a column's options say by themselves, and its templates.
 fn own_options(given: &Given) -> Result<(ColumnOptions, Templates)> {
     given.check_apart("meta", "partition")?;
     given.check_apart("meta", "name")?;
     given.check_apart("meta", "date_order")?;
+    given.check_apart("meta", "smalldatetime")?;
     given.check_apart("position", "width")?;
     given.check_apart("name", "path")?;
     for name in FILE_OPTIONS
@@ -140,6 +190,7 @@ fn own_options(given: &Given) -> Result<(ColumnOptions, Templates)> {
         force_not_null: given.is_set("force_not_null"),
         force_null: given.is_set("force_null"),
         force_quote: given.is_set("force_quote"),
+        is_hex: given.is_set("hex"),
         date_template: None,
         date_order: date_order(given),
         position: given.text("position").map(position).transpose()?,
@@ -163,11 +214,27 @@ fn resolve(
     if column.is_generated && table.write.is_none() {
         return generated(&options, written);
     }
-    if options.date_order.is_some() && !column.ty.may_hold_dates() {
+    let typed = [
+        ("date_order", column.ty.may_hold_dates()),
+        ("hex", column.ty == ColumnType::Bytea),
+        (
+            "smalldatetime",
+            column.ty == ColumnType::Timestamp { precision: 0 },
+        ),
+    ];
+    if let Some((name, _)) = typed
+        .iter()
+        .find(|(name, fits)| given.is_set(name) && !fits)
+    {
         return Err(invalid(format!(
-            "option \"date_order\" does not apply to type {}",
+            "option \"{name}\" does not apply to type {}",
             column.type_name
         )));
+    }
+    if table.strict && given.is_set("smalldatetime") {
+        return Err(invalid(
+            "options \"strict\" and \"smalldatetime\" cannot be used together",
+        ));
     }
     options.date_order = options.date_order.or(table_wide.date_order);
     let fitting = template_names(&column.ty);
@@ -224,6 +291,15 @@ fn resolve(
         *next_offset = position.offset + position.length;
         if *next_offset > MAX_POSITION {
             return Err(invalid("a fixed-width record cannot be longer than 1 GB"));
+        }
+        if table
+            .text
+            .record_width
+            .is_some_and(|width| width < *next_offset)
+        {
+            return Err(invalid(
+                "the column ends beyond the length that \"fix\" gives a record",
+            ));
         }
         options.position = Some(position);
     }
@@ -360,4 +436,9 @@ fn check_together(table: &TableDefinition, columns: &[Column]) -> Result<()> {
         return refuse("the columns of a write-only table cannot overlap");
     }
     Ok(())
+}
+
+/// Whether a column's options make it DWS's `smalldatetime`.
+pub fn is_smalldatetime(options: &[(String, String)]) -> bool {
+    value_of(options, "smalldatetime").and_then(parse_bool) == Some(true)
 }

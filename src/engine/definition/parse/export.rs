@@ -59,10 +59,52 @@ pub fn parse(given: &Given, table: &TableDefinition, clock: &dyn Clock) -> Resul
             .integer("max_file_size")
             .map_or(DEFAULT_FILE_SIZE, |size| size as u64),
         compression_level: compression_level(given, table)?,
-        empty_as_null: given.is_set("empty_as_null"),
+        header_file: header_file(given, location)?,
         manifest: given.is_set("manifest"),
         storage_class: given.text("storage_class").map(storage_class).transpose()?,
     })
+}
+
+/// Makes the location a folder, followed by what `fileName` says that new names start with.
+pub fn start_names(given: &Given, location: &mut Location, clock: &dyn Clock) -> Result<()> {
+    let Some(written) = given.text("fileName") else {
+        return Ok(());
+    };
+    given.check_apart("fileName", "file_name")?;
+    given.check_apart("fileName", "manifest")?;
+    if !location.bucket.protocol().is_listable {
+        return Err(invalid("option \"fileName\" needs a location with folders"));
+    }
+    let start = expand(written, clock)?;
+    if start.is_empty() || start.contains('/') || is_hidden_name(&start) {
+        let expected =
+            "The value must be the start of a name, with no slash, and no \"_\" or \".\" in front.";
+        return Err(invalid_value("fileName", written, expected));
+    }
+    if !location.is_folder() {
+        location.prefix.push('/');
+    }
+    location.prefix += &start;
+    Ok(())
+}
+
+fn header_file(given: &Given, location: &Location) -> Result<Option<String>> {
+    let Some(name) = given.text("fileheader") else {
+        return Ok(None);
+    };
+    given.check_apart("fileheader", "file_name")?;
+    if !given.is_set("header") || !location.bucket.protocol().is_listable {
+        return Err(invalid(
+            "option \"fileheader\" needs header 'true', and a location with folders",
+        ));
+    }
+    let is_local = location.url_root.starts_with("file://");
+    let path = name.strip_prefix('/').filter(|_| is_local).unwrap_or(name);
+    if path.split('/').any(|part| matches!(part, "" | "." | "..")) {
+        let expected = "The value must name an object in the location's folder, or for file:// be an absolute path.";
+        return Err(invalid_value("fileheader", name, expected));
+    }
+    Ok(Some(name.to_owned()))
 }
 
 /// Each provider has classes of its own, so the store judges the name.

@@ -1,34 +1,11 @@
-//! What only Greenplum's tables have: its fixed-width formatter, and sources that are not buckets.
+//! What only Greenplum's tables have: formatters, and sources that are not buckets.
 
+use super::formatter::{Formatter, is_width, value_of};
 use super::location::is_label;
 use super::split_locations;
 use crate::Result;
 use crate::definition::Protocol;
-use crate::definition::options::{Given, Kind, Scope, find, invalid, invalid_value, is_location};
-
-/// Numbers under these names are never the width of a column.
-const NUMERIC_OPTIONS: [&str; 5] = [
-    "null",
-    "encoding",
-    "reject_limit",
-    "max_file_size",
-    "preserve_blanks",
-];
-
-fn value_of<'a>(options: &'a [(String, String)], name: &str) -> Option<&'a str> {
-    let found = options
-        .iter()
-        .find(|(own, _)| own.eq_ignore_ascii_case(name));
-    found.map(|(_, value)| value.as_str())
-}
-
-/// `fixedwidth_in` or `fixedwidth_out`, if the formatter is one of them.
-fn fixed_width_formatter(formatter: &str) -> Option<&'static str> {
-    let name = formatter.rsplit('.').next()?;
-    ["fixedwidth_in", "fixedwidth_out"]
-        .into_iter()
-        .find(|own| own.eq_ignore_ascii_case(name))
-}
+use crate::definition::options::{Given, invalid, invalid_value, is_location};
 
 /// Greenplum also has users' own protocols; under any other option's name they are a mistake.
 fn is_greenplum_only(option: &str, scheme: &str) -> bool {
@@ -55,37 +32,20 @@ pub fn unsupported_feature(options: &[(String, String)]) -> Result<Option<String
         }
     }
     Ok(value_of(options, "formatter")
-        .filter(|formatter| fixed_width_formatter(formatter).is_none())
+        .filter(|_| Formatter::of(options).is_none())
         .map(|formatter| format!("formatter \"{formatter}\"")))
 }
 
-/// Whether this option is `column 'width'`. A column may be called `region` or `location`.
-pub fn is_width(options: &[(String, String)], name: &str, value: &str) -> bool {
-    let is_own_option = || {
-        find(Scope::Table, name).is_some_and(|spec| {
-            matches!(spec.kind, Kind::Integer(..) | Kind::Secret)
-                || NUMERIC_OPTIONS.contains(&spec.name)
-        })
-    };
-    value
-        .parse::<u32>()
-        .is_ok_and(|width| (1..=1 << 30).contains(&width))
-        && !is_own_option()
-        && value_of(options, "formatter")
-            .and_then(fixed_width_formatter)
-            .is_some()
-}
-
-pub fn check(given: &Given, writes: bool) -> Result<()> {
-    match given.text("formatter").and_then(fixed_width_formatter) {
+pub fn check(given: &Given, formatter: Option<Formatter>, writes: bool) -> Result<()> {
+    match formatter {
         None if given.word("format") == Some("custom") => {
             return Err(invalid("format \"custom\" needs the option \"formatter\"")
-                .with_hint("The formatters are fixedwidth_in and fixedwidth_out."));
+                .with_hint(format!("The formatters are {}.", Formatter::names())));
         }
-        Some(formatter) if writes != (formatter == "fixedwidth_out") => {
+        Some(formatter) if writes != formatter.writes() => {
             let direction = if writes { "write-only" } else { "read-only" };
             return Err(invalid(format!(
-                "formatter \"{formatter}\" does not apply to a {direction} table"
+                "the formatter does not apply to a {direction} table"
             )));
         }
         _ => {}

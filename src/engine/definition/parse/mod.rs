@@ -2,6 +2,7 @@
 
 mod columns;
 mod export;
+mod formatter;
 mod greenplum;
 mod location;
 mod location_list;
@@ -12,11 +13,13 @@ mod server;
 mod table;
 mod text;
 
+pub use columns::is_smalldatetime;
+pub use formatter::new_field_order;
 pub(super) use location::{first_segment, is_authority, is_dotted_name, is_label};
 pub use location_list::as_folder;
 pub use location_list::location_parameters;
 pub(super) use location_list::{Written, invalid_location, split_locations};
-pub use names::split_names;
+pub use names::{quote_name, split_names};
 pub(super) use server::is_header_text;
 pub use table::{excuse_restored, needed_roles};
 

@@ -31,3 +31,7 @@ fn first_name(text: &str, separator: char) -> Option<(String, &str)> {
         rest = more;
     }
 }
+
+pub fn quote_name(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}

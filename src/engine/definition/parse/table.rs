@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::columns::{self, TableWide};
+use super::formatter::{self, Formatter};
 use super::{export, greenplum, selection, server, split_locations, split_names, text};
 use crate::definition::options::{
     Given, Scope, check_size, find, invalid, invalid_value, is_location, looks_secret, parse_bool,
@@ -69,7 +70,7 @@ pub fn validate(formats: Formats, options: &[(String, String)]) -> Result<Vec<No
 fn keep_unusable(options: &[(String, String)], why: String) -> Result<Vec<Notice>> {
     // A key under a name that is not known would stay where every role reads it.
     let may_be_key = |(name, value): &&(String, String)| {
-        looks_secret(name) && !greenplum::is_width(options, name, value)
+        looks_secret(name) && !formatter::is_width(options, name, value)
     };
     Given::new(Scope::Table, options.iter().filter(may_be_key))?;
     InlineKeys::find(options)?;
@@ -107,9 +108,11 @@ fn parse_options(
     options: &[(String, String)],
     clock: &dyn Clock,
 ) -> Result<(TableDefinition, TableWide)> {
+    let formatter = Formatter::of(options);
+    let options = &formatter::as_plain(options)?;
     let (widths, options): (Vec<_>, Vec<_>) = options
         .iter()
-        .partition(|(name, value)| greenplum::is_width(options, name, value));
+        .partition(|(name, value)| formatter::is_width(options, name, value));
     let mut given = Given::with_formats(formats, Scope::Table, [])?;
     for (name, value) in options {
         if name.eq_ignore_ascii_case("foldername") {
@@ -139,12 +142,15 @@ fn parse_options(
     let format = given.format();
     let writes = given.is_set("write_only");
     given.check_applies(format, writes)?;
-    greenplum::check(&given, writes)?;
+    greenplum::check(&given, formatter, writes)?;
 
     let mut table = TableDefinition::new(format, Vec::new());
     table.format_given = given.is_set("format");
     table.selection = selection::parse(&given, writes)?;
     table.locations = Location::parse_list(&list, table.selection.exact, clock)?;
+    if given.bool("allow_empty").is_none() && !writes && !table.selection.exact {
+        table.selection.allow_empty = table.locations.iter().all(is_greenplums_s3);
+    }
     table.region = server::region(&given)?;
     table.encrypt = given.bool("encrypt");
     check_locations(&table, &given)?;
@@ -156,14 +162,25 @@ fn parse_options(
         table.read_ahead_bytes = (megabytes as usize) << 20;
     }
     table.text = text::parse(&given, format, writes)?;
+    if let Some(formatter) = formatter {
+        formatter::adjust(formatter, &given, &mut table.text);
+    }
+    table.empty_as_null = given.is_set("empty_as_null");
+    table.assumed_rows = given.integer("totalrows").map(|rows| rows as u64);
     table.fill_missing_fields = given.is_set("fill_missing_fields");
     table.strict = given.is_set("strict");
     given.check_apart("strict", "ignore_extra_data")?;
     table.rejects = rejects(&given)?;
     if writes {
         table.write = Some(export::parse(&given, &table, clock)?);
+        export::start_names(&given, &mut table.locations[0], clock)?;
     }
     Ok((table, TableWide::parse(&given, &widths)?))
+}
+
+/// There a prefix with no object is no rows.
+fn is_greenplums_s3(location: &Location) -> bool {
+    location.is_vendors && location.url_root.starts_with("s3://")
 }
 
 /// DWS names a folder on OBS as `/bucket/dir/`.

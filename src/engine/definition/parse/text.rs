@@ -34,6 +34,7 @@ pub fn parse(given: &Given, format: &Format, writes: bool) -> Result<TextOptions
             return Err(invalid("options \"escape\" and \"noescaping\" disagree"));
         }
         Some(true) => text.escape = None,
+        Some(false) if format.has_escapes() => text.escape = text.escape.or(Some(b'\\')),
         _ => {}
     }
     text.escape_any = given.is_set("escape_any");
@@ -54,6 +55,13 @@ pub fn parse(given: &Given, format: &Format, writes: bool) -> Result<TextOptions
         Some("") if format.has_positions() => Some(String::new()),
         _ => separator(given, "eol")?,
     };
+    given.check_apart("fix", "eol")?;
+    text.record_width = given.integer("fix").map(|width| width as usize);
+    if text.record_width.is_some() {
+        text.eol = Some(String::new());
+    }
+    text.aligns_right = given.word("out_fix_alignment") == Some("align_right");
+    text.is_greenplums = given.is_set("execute_on");
     text.header = header(given, writes)?;
     text.trim = given.is_set("trim");
     text.skip_lines = given.integer("skip_lines").unwrap_or(0) as u64;

@@ -282,6 +282,9 @@ fn decimals_needed(digits: &str) -> i32 {
 }
 
 fn check_precision(micros: i64, nanos: u16, precision: u8) -> Result<i64, Misfit> {
+    if precision == ColumnType::TO_MINUTE {
+        return Ok(calendar::round(micros, precision));
+    }
     let is_infinite = !TIMESTAMPS.contains(&micros);
     let is_exact = is_infinite || nanos == 0 && calendar::round(micros, precision) == micros;
     is_exact.then_some(micros).ok_or(Misfit::InexactTime)

@@ -49,7 +49,11 @@ impl Summary<'_> {
                     .any(|found| (lowest..=highest).contains(&found) && comparison.accepts(found))
         };
         target.tests.iter().all(|test| match test {
-            Test::IsNull => self.may_have_nulls,
+            Test::IsNull => {
+                self.may_have_nulls
+                    || target.empty_as_null
+                        && matches!(ty, FileType::Text | FileType::Json | FileType::Binary)
+            }
             _ if !self.may_have_values => false,
             Test::IsNotNull => true,
             Test::Compare(comparison, constant) => may_compare(*comparison, constant),
@@ -137,6 +141,7 @@ pub fn sift<'a>(
     for (view, target, test) in slow {
         retain(&mut rows, |row| match view.item(row) {
             Item::Null => *test == Test::IsNull,
+            Item::Text([]) | Item::Binary([]) if target.empty_as_null => true,
             Item::Text([.., b' ']) | Item::Binary([.., b' '])
                 if trims_blanks(&target.column.ty) =>
             {
@@ -174,6 +179,13 @@ fn stored_range(view: View, ty: &ColumnType, test: &Test) -> Option<(i64, i64)> 
     let stored = match (view.ty, ty, constant) {
         (F::Int { signed: true, .. }, T::Int2 | T::Int4 | T::Int8, &Scalar::Int(value)) => value,
         (F::Date, T::Date, Scalar::Int(days)) if DATES.contains(days) => days + EPOCH_DAYS,
+        (
+            _,
+            T::Timestamp {
+                precision: T::TO_MINUTE,
+            },
+            _,
+        ) => return None,
         (F::Timestamp(Unit::Micros, _), T::Timestamp { .. }, Scalar::Int(micros))
         | (
             F::Timestamp(Unit::Micros, Clock::Instant),

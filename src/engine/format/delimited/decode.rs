@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::field::Form;
+use super::field::{Form, unescape_marks};
 use super::{Index, Layout, Quoting, Record};
 use crate::Result;
 use crate::format::read::Part;
@@ -88,7 +88,7 @@ impl Records {
             #[inline(always)]
             move |cells, record| {
                 if field >= record.fields as usize {
-                    cells.push_null();
+                    self.fill(record, cells);
                     return None;
                 }
                 let raw = &text[record.field(field, ends, delimiter_len)];
@@ -107,6 +107,17 @@ impl Records {
         );
     }
 
+    /// For a field that the record lacks. A bad row has none.
+    #[inline(never)]
+    fn fill(&self, record: &Record, cells: &mut CellWriter<'_>) {
+        let is_forced =
+            self.plan.table.text.is_greenplums && cells.target().column.options.force_not_null;
+        match is_forced && record.fields > 0 {
+            true => cells.push_field(&self.layout.null),
+            false => cells.push_null(),
+        }
+    }
+
     #[inline(never)]
     fn convert_with_care(
         &self,
@@ -121,7 +132,13 @@ impl Records {
         if self.plan.table.text.trim {
             raw = quoting.trim(raw);
         }
-        let (value, form) = quoting.value(raw, buffer);
+        let (value, form) = match quoting {
+            Quoting::Escapes(escape) if self.plan.table.text.escapes_marks_only => (
+                unescape_marks(raw, escape, &self.layout.dialect, buffer),
+                Form::Plain,
+            ),
+            _ => quoting.value(raw, buffer),
+        };
         let means_null = match form {
             Form::Quoted => options.force_null && is_null(value),
             Form::Plain | Form::Escaped => is_null(raw) && !options.force_not_null,

@@ -2,7 +2,8 @@
 
 use memchr::memchr;
 
-use super::Quoting;
+use super::{Dialect, Quoting};
+use crate::format::text::LineEnds;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
@@ -41,6 +42,29 @@ impl Quoting {
             .take_while(|&&byte| self.bare_escape() == Some(byte));
         &raw[..raw.len().min(end + escapes.count() % 2)]
     }
+}
+
+/// As PXF's formatter does: an escape is dropped only before itself, the delimiter or a line end.
+pub fn unescape_marks<'a>(
+    mut rest: &[u8],
+    escape: u8,
+    dialect: &Dialect,
+    value: &'a mut Vec<u8>,
+) -> &'a [u8] {
+    value.clear();
+    while let Some(at) = memchr(escape, rest) {
+        let after = &rest[at + 1..];
+        let is_escape = after.first() == Some(&escape);
+        let is_separator = after.starts_with(&dialect.delimiter)
+            || match &dialect.line_ends {
+                LineEnds::Any => matches!(after, [b'\r' | b'\n', ..]),
+                LineEnds::Exactly(eol) => after.starts_with(eol),
+            };
+        value.extend_from_slice(&rest[..at + usize::from(!is_separator)]);
+        rest = &after[usize::from(is_escape)..];
+    }
+    value.extend_from_slice(rest);
+    value
 }
 
 fn unescape(mut rest: &[u8], escape: u8, value: &mut Vec<u8>) {

@@ -112,7 +112,7 @@ pub static CSV: Descriptor = Descriptor {
 pub fn text_defaults(options: &mut TextOptions, keyword: &str) {
     options.delimiter = Some(if keyword == "txt" { "," } else { "\t" }.to_owned());
     options.null = "\\N".to_owned();
-    options.escape = Some(b'\\');
+    options.escape = (keyword != "txt").then_some(b'\\');
 }
 
 fn csv_defaults(options: &mut TextOptions, _keyword: &str) {

@@ -1,4 +1,4 @@
-//! Fixed-width rows: each value at the left of its field, and spaces everywhere else.
+//! Fixed-width rows: each value at one side of its field, and spaces everywhere else.
 
 use std::sync::Arc;
 
@@ -20,6 +20,10 @@ const LOSES_BLANKS: Refusal = Refusal {
     detail: "Its trailing spaces could not be told from the padding.",
     hint: "Write rtrim(value), or use format 'csv'.",
 };
+const LOSES_INDENT: Refusal = Refusal {
+    detail: "Its leading spaces could not be told from the padding.",
+    hint: "Write ltrim(value), or set out_fix_alignment 'align_left'.",
+};
 const GAINS_BLANKS: Refusal = Refusal {
     detail: "With preserve_blanks, the padding would become part of it.",
     hint: "Pad it to the field's width with rpad(), or drop the option preserve_blanks.",
@@ -31,6 +35,7 @@ struct Field {
     number: usize,
     column: Column,
     position: Position,
+    is_at_right: bool,
 }
 
 struct FixedRow {
@@ -42,12 +47,24 @@ struct FixedRow {
     null: Vec<u8>,
     eol: Option<Vec<u8>>,
     preserve_blanks: bool,
+    /// Its formatter pads whatever blanks a value has.
+    is_greenplums: bool,
     file_text: FileText,
     charsets: Arc<dyn Charsets>,
 }
 
 pub fn writer(plan: &WritePlan) -> Result<Arc<dyn Writer>> {
     LineWriter::shared(plan, FixedRow::new(plan)?)
+}
+
+/// What DWS aligns as a string.
+fn is_string(column: &Column) -> bool {
+    use ColumnType as T;
+    let has_characters = matches!(
+        column.ty,
+        T::Text | T::Varchar { .. } | T::Char { .. } | T::Bytea
+    );
+    (has_characters && !column.options.is_hex) || ["name", "\"char\""].contains(&&*column.type_name)
 }
 
 impl FixedRow {
@@ -64,6 +81,7 @@ impl FixedRow {
             fields.push(Field {
                 index,
                 number,
+                is_at_right: plan.table.text.aligns_right && is_string(column),
                 column: column.clone(),
                 position,
             });
@@ -85,6 +103,7 @@ impl FixedRow {
                 .map(|eol| plan.charsets.to_database(eol))
                 .transpose()?,
             preserve_blanks: text.preserve_blanks,
+            is_greenplums: text.is_greenplums,
             file_text: FileText::new(plan),
             charsets: plan.charsets.clone(),
         })
@@ -116,7 +135,7 @@ impl FixedRow {
             let start = out.len();
             match value {
                 Value::Null => out.extend_from_slice(&self.null),
-                _ => value.print(out),
+                _ => value.print_in(&field.column, out),
             }
             if matches!(field.column.ty, ColumnType::Char { length: Some(_) }) {
                 out.truncate(start + trim_blanks(&out[start..]).len());
@@ -135,9 +154,19 @@ impl FixedRow {
             }
             let mut refusal = None;
             if checked && value != Value::Null {
-                refusal = self.refusal(&field.column, &out[start..], width < length);
+                refusal = self.refusal(field, &out[start..], width < length);
             }
             out.resize(out.len() + length - width, b' ');
+            if field.is_at_right {
+                // A `char(n)` ends in blanks of its own.
+                let own = match field.column.ty {
+                    ColumnType::Char { length: Some(own) } if checked && value != Value::Null => {
+                        own as usize
+                    }
+                    _ => 0,
+                };
+                out[start..].rotate_right(length - own.clamp(width, length));
+            }
             filled = offset + length;
             if let Some(refusal) = refusal.or_else(|| self.ends_line(out, line_start, start)) {
                 return Err(refusal.error(&*self.charsets, &field.column, value));
@@ -167,15 +196,19 @@ impl FixedRow {
         Ok(texts.iter().map(text).collect())
     }
 
-    fn refusal(&self, column: &Column, text: &[u8], is_padded: bool) -> Option<Refusal> {
+    fn refusal(&self, field: &Field, text: &[u8], is_padded: bool) -> Option<Refusal> {
         use ColumnType as T;
         let trimmed = trim_blanks(text);
         let ignores_blanks = !matches!(
-            column.ty,
+            field.column.ty,
             T::Text | T::Varchar { .. } | T::Char { length: None } | T::Bytea | T::Json | T::Other
         );
-        if trimmed.is_empty() {
+        if self.is_greenplums {
+            (trimmed == self.null && !trimmed.is_empty()).then_some(Refusal::EQUALS_NULL)
+        } else if trimmed.is_empty() {
             Some(Refusal::EMPTY_IS_NULL)
+        } else if field.is_at_right && text.starts_with(b" ") {
+            Some(LOSES_INDENT)
         } else if trimmed == self.null {
             Some(Refusal::EQUALS_NULL)
         } else if self.preserve_blanks {

@@ -2,6 +2,7 @@
 
 use super::Zone;
 use super::scalars::digits;
+use crate::definition::ColumnType;
 
 pub const MICROS_PER_SECOND: i64 = 1_000_000;
 pub const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
@@ -105,11 +106,21 @@ pub(super) fn timestamptz(text: &[u8], zone: &Zone) -> Option<i64> {
     }
 }
 
+/// As DWS's `smalldatetime` does: up from 30 seconds on. The infinities stay.
+pub fn round_to_minute(micros: i64) -> i64 {
+    const MINUTE: i64 = 60 * MICROS_PER_SECOND;
+    match micros {
+        i64::MIN | i64::MAX => micros,
+        _ => micros.saturating_add(MINUTE / 2).div_euclid(MINUTE) * MINUTE,
+    }
+}
+
 /// Rounds to `precision` decimals of a second as PostgreSQL does: halves away from its epoch.
 #[inline]
 pub fn round(micros: i64, precision: u8) -> i64 {
     match MICROS_PER_DIGIT.get(usize::from(precision)) {
         Some(&unit) if unit > 1 => (micros.abs() + unit / 2) / unit * unit * micros.signum(),
+        None if precision == ColumnType::TO_MINUTE => round_to_minute(micros),
         _ => micros,
     }
 }

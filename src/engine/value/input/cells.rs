@@ -25,6 +25,7 @@ pub struct Target {
     pub sieve: Sieve,
     pub spelling: Option<Spelling>,
     pub is_strict: bool,
+    pub empty_as_null: bool,
     pub charsets: Arc<dyn Charsets>,
     pub zone: Arc<Zone>,
 }
@@ -43,6 +44,7 @@ impl Target {
             tests,
             spelling: Spelling::of(column, table, &**charsets)?,
             is_strict: table.strict,
+            empty_as_null: table.empty_as_null,
             charsets: charsets.clone(),
             zone: zone.clone(),
         })
@@ -71,13 +73,13 @@ impl<'a> CellWriter<'a> {
     #[inline]
     pub fn push_field(&mut self, text: &[u8]) {
         match &self.target.spelling {
-            None => self.push_text(text),
-            Some(spelling) => self.push_respelled(spelling, text),
+            Some(spelling) if !self.means_null(text) => self.push_respelled(spelling, text),
+            _ => self.push_text(text),
         }
     }
 
-    /// Pushes what `field` makes of each item: text as for `push_field`, unless it has pushed the
-    /// cell itself. The commonest types each get a loop of their own.
+    /// Pushes what `field` makes of each item: text as for `push_field` but never empty, unless it
+    /// has pushed the cell itself. The commonest types each get a loop of their own.
     #[inline(always)]
     pub fn push_fields<'t, T>(
         &mut self,
@@ -133,7 +135,15 @@ impl<'a> CellWriter<'a> {
 
     /// What the type's input function makes of `text`, which is valid in the database's encoding.
     pub fn push_text(&mut self, text: &[u8]) {
-        self.push_as(&self.target.column.ty, text);
+        match self.means_null(text) {
+            true => self.push_null(),
+            false => self.push_as(&self.target.column.ty, text),
+        }
+    }
+
+    #[inline]
+    fn means_null(&self, text: &[u8]) -> bool {
+        text.is_empty() && self.target.empty_as_null
     }
 
     /// `ty` is the column's, as a constant where the caller knows it.

@@ -9,6 +9,8 @@ mod rows;
 pub use numeric::Numeric;
 pub use rows::{Carrier, Rows};
 
+use crate::definition::Column;
+
 const HEX: &[u8; 16] = b"0123456789abcdef";
 
 /// One cell of [`Rows`]. Dates count days and timestamps microseconds from 2000-01-01, as in
@@ -38,6 +40,18 @@ pub enum Value<'a> {
 }
 
 impl Value<'_> {
+    /// As `print`, in the column's own spelling.
+    #[inline(always)]
+    pub fn print_in(self, column: &Column, out: &mut Vec<u8>) {
+        match self {
+            Self::Bytea(bytes) if column.options.is_hex => {
+                let start = out.len();
+                print_hex(bytes, out);
+                out[start..].make_ascii_uppercase();
+            }
+            _ => self.print(out),
+        }
+    }
     /// Appends what the type's output function gives with ISO dates, shortest floats and hex
     /// `bytea`. NULL appends nothing.
     #[inline(always)]

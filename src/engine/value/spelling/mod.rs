@@ -1,4 +1,4 @@
-//! Rewrites dates and numbers from a table's own spelling into PostgreSQL's.
+//! Rewrites dates, numbers and bytes from a table's own spelling into PostgreSQL's.
 
 mod date;
 mod guess;
@@ -22,6 +22,7 @@ pub struct Spelling(Rules);
 enum Rules {
     Date(DateSpelling),
     Number(NumberSpelling),
+    Hex,
 }
 
 impl Spelling {
@@ -44,6 +45,9 @@ impl Spelling {
             let mut date = DateSpelling::new(template, charsets)?;
             date.keeps_time = table.strict;
             return Ok(Some(Self(Rules::Date(date))));
+        }
+        if column.options.is_hex {
+            return Ok(Some(Self(Rules::Hex)));
         }
         let options = &table.text;
         let (decimal, thousands) = (options.decimal_separator, options.thousands_separator);
@@ -68,6 +72,12 @@ impl Spelling {
         match &self.0 {
             Rules::Date(date) => date.respell(field.trim_ascii(), plain).is_ok(),
             Rules::Number(number) => number.respell(field.trim_ascii(), plain).is_some(),
+            Rules::Hex => {
+                let digits = field.trim_ascii();
+                plain.extend_from_slice(&b"\\x0"[..2 + digits.len() % 2]);
+                plain.extend_from_slice(digits);
+                digits.iter().all(u8::is_ascii_hexdigit)
+            }
         }
     }
 
@@ -77,6 +87,10 @@ impl Spelling {
         let (sqlstate, detail) = match &self.0 {
             Rules::Date(date) => date.explain(field.trim_ascii()),
             Rules::Number(number) => (SqlState::INVALID_TEXT_REPRESENTATION, number.describe()),
+            Rules::Hex => (
+                SqlState::INVALID_TEXT_REPRESENTATION,
+                "The column takes hex digits.".to_owned(),
+            ),
         };
         let message = match sqlstate {
             SqlState::DATETIME_FIELD_OVERFLOW => {

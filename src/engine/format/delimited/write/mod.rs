@@ -54,6 +54,8 @@ pub struct DelimitedRow {
     /// Whether each row is checked by splitting it again.
     verifies: bool,
     is_csv: bool,
+    /// It writes an empty string under an empty null string as it is.
+    is_greenplums: bool,
     charsets: Arc<dyn Charsets>,
 }
 
@@ -108,6 +110,7 @@ impl DelimitedRow {
             protection,
             special,
             is_csv,
+            is_greenplums: text.is_greenplums,
             charsets: plan.charsets.clone(),
         })
     }
@@ -170,7 +173,7 @@ impl DelimitedRow {
                 out.extend_from_slice(&self.null);
             } else {
                 let start = out.len();
-                value.print(out);
+                value.print_in(column, out);
                 let forced = care.disguise_start || (column.options.force_quote && !care.is_header);
                 // A string is searched where it came from, as its copy is still on its way to memory.
                 let is_unsafe = match value {

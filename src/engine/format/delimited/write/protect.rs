@@ -88,6 +88,7 @@ impl DelimitedRow {
             Protection::None => {}
         }
         match out[start..] == self.null {
+            true if self.null.is_empty() && self.is_greenplums => Ok(()),
             true if self.null.is_empty() => Err(Refusal::EMPTY_IS_NULL),
             true => Err(Refusal::EQUALS_NULL),
             false => Ok(()),

@@ -216,7 +216,8 @@ impl Layout {
             return Some((Some(*column), error));
         }
         let extra = trim_blanks(&line.bytes[line.place(expected)..]);
-        (!extra.is_empty() && !table.text.ignore_extra_data && !self.fields.is_empty()).then(|| {
+        let has_filler = table.text.ignore_extra_data || table.text.record_width.is_some();
+        (!extra.is_empty() && !has_filler && !self.fields.is_empty()).then(|| {
             let detail = format!("Expected a line of {expected} {units}, but found more.");
             (
                 None,
@@ -238,12 +239,15 @@ impl Layout {
                 | ColumnType::Other
         );
         let mut trimmed = trim_blanks(field);
+        let options = &self.plan.table.text;
         if !keeps_blanks {
             trimmed = trimmed.trim_ascii_start();
+        } else if options.trim {
+            trimmed = &trimmed[trimmed.iter().take_while(|&&byte| byte == b' ').count()..];
         }
-        if trimmed.is_empty() || trimmed == self.null {
+        if (trimmed.is_empty() && !options.blank_is_value) || trimmed == self.null {
             cells.push_null();
-        } else if keeps_blanks && self.plan.table.text.preserve_blanks {
+        } else if keeps_blanks && options.preserve_blanks {
             cells.push_field(field);
         } else {
             cells.push_field(trimmed);

@@ -1,4 +1,4 @@
-//! Finds records that have no line end: each is as wide as the table.
+//! Finds records that have no line end: each is as wide as the table, or as `fix` says.
 
 use std::iter;
 
@@ -9,7 +9,7 @@ use crate::value::charset::MAX_CHAR_BYTES;
 impl Layout {
     /// The bytes of the first record, or all of `text` if it holds less than one.
     pub(super) fn record_len(&self, text: &[u8]) -> usize {
-        let width = self.width.max(1);
+        let width = (self.plan.table.text.record_width).unwrap_or(self.width.max(1));
         let plain = &text[..width.min(text.len())];
         if self.unit == Unit::Byte || plain.is_ascii() {
             return plain.len();

@@ -102,6 +102,11 @@ impl<F: LineFormat> LineWriter<F> {
         if text.header == Header::None {
             return Ok(mark.to_vec());
         }
+        if let Some(line) = &text.header_line {
+            let mut preamble = [mark, line.strip_prefix(mark).unwrap_or(line)].concat();
+            let end = preamble.len();
+            return self.end_line(&mut preamble, end).map(|()| preamble);
+        }
         let name =
             |(_, column): (_, &Column)| self.plan.charsets.to_database(column.name_in_file());
         let names = self
