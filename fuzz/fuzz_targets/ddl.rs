@@ -15,6 +15,18 @@ impl Database for OneTable {
         }
     }
 
+    fn is_foreign(&self, _: &str) -> bool {
+        false
+    }
+
+    fn has_type(&self, _: &str) -> bool {
+        false
+    }
+
+    fn is_dws_server(&self, _: &str) -> bool {
+        false
+    }
+
     fn search_path(&self) -> Vec<String> {
         vec!["public".to_owned()]
     }

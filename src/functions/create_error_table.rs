@@ -17,8 +17,7 @@ fn create_error_table(call: &Call) {
     let sets_options =
         (alterations.as_ref()).is_none_or(|changes| changes.contains(&Alteration::Options));
     let sets_owner = alterations.is_some_and(|changes| changes.contains(&Alteration::Owner));
-    // A dump creates the error table itself, before or after the foreign table.
-    if settings::is_restoring() || !(sets_options || sets_owner) {
+    if !(sets_options || sets_owner) {
         return;
     }
     for relation in trigger.changed_tables() {
@@ -26,11 +25,22 @@ fn create_error_table(call: &Call) {
             continue;
         };
         let table = ErrorTable::of(&relation, name);
+        let is_greenplums = error_table::is_greenplums(&relation.options);
+        if sets_options && is_greenplums {
+            table.adopt_greenplums();
+        }
+        // A dump creates the error table itself, before or after the foreign table.
+        if settings::is_restoring() {
+            continue;
+        }
         if sets_owner && let Some(former_owner) = trigger.former_owner(relation.oid) {
             table.take_over_from(former_owner);
         }
         if sets_options {
             table.create_if_missing();
+            if is_greenplums {
+                table.add_greenplums_columns();
+            }
             (table.find().or_raise().into_iter()).for_each(error_table::give_replica_identity);
         } else if let Err(refusal) = table.find() {
             // Tables that share an error table change hands one by one, so this is no error.

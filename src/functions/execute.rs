@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use bucket_engine::ddl::{Database, Statement, Table, Translator};
+use bucket_engine::ddl::{DWS_SERVER_TYPE, Database, Statement, Table, Translator};
 use bucket_engine::definition::Encoding;
 use bucket_engine::{Error, SqlState};
 
@@ -12,6 +12,7 @@ use crate::pg::callbacks::function::{Call, sql_function};
 use crate::pg::catalog::roles;
 use crate::pg::charsets;
 use crate::pg::exec::{spi, statement};
+use crate::pg::runtime::datum::Value;
 use crate::pg::runtime::error::{OrRaise, notify, raise, rewriting};
 use crate::pg::runtime::{text, wait};
 
@@ -30,14 +31,9 @@ fn execute(call: &Call) {
             }
             statement::run(sql, &position)
         };
-        let tag = match &translated.sql {
-            Some(sql) => rewriting(
-                || run(sql),
-                |error| translated.explain(error, position.get()),
-            ),
-            None => translated.skipped_tag.to_owned(),
-        };
-        tags.push(&[&tag]);
+        let explain = |error| translated.explain(error, position.get());
+        let ran = (translated.sql.as_deref()).map(|sql| rewriting(|| run(sql), explain));
+        tags.push(&[&translated.tag.or(ran.as_deref())]);
     });
 }
 
@@ -72,6 +68,11 @@ fn each_statement(call: &Call, runs: bool, mut handle: impl FnMut(&Statement)) {
     }
 }
 
+fn in_catalog(rows: &str, parameters: &[&dyn Value]) -> bool {
+    let sql = format!("SELECT EXISTS (SELECT FROM {rows})");
+    roles::run_as(roles::current_user(), || spi::value(&sql, parameters)) == Some(true)
+}
+
 struct Session;
 
 impl Database for Session {
@@ -93,6 +94,26 @@ impl Database for Session {
             );
             Table::Columns(columns.into_iter().flatten().collect())
         })
+    }
+
+    fn is_foreign(&self, name: &str) -> bool {
+        let oid = spi::value::<Oid>("SELECT pg_catalog.to_regclass($1)", &[&name]);
+        oid.is_some_and(|oid| in_catalog("pg_foreign_table WHERE ftrelid = $1", &[&oid]))
+    }
+
+    fn has_type(&self, name: &str) -> bool {
+        let sql = "SELECT pg_catalog.to_regtype($1)::pg_catalog.oid";
+        let oid = spi::value::<Oid>(sql, &[&name]);
+        oid.is_some_and(|oid| {
+            let own = "pg_type t LEFT JOIN pg_class c ON c.oid = typrelid WHERE t.oid = $1 AND coalesce(relkind, 'c') = 'c'";
+            in_catalog(own, &[&oid])
+        })
+    }
+
+    fn is_dws_server(&self, name: &str) -> bool {
+        let ours = "pg_foreign_server JOIN pg_foreign_data_wrapper w ON w.oid = srvfdw
+                    WHERE srvname = $1::name AND srvtype = $2 AND fdwname = 'bucket_fdw'";
+        in_catalog(ours, &[&name, &DWS_SERVER_TYPE])
     }
 
     fn search_path(&self) -> Vec<String> {

@@ -1,10 +1,12 @@
-//! A table's column list: `LIKE`, `POSITION`, informational keys and `smalldatetime`.
+//! A table's column list: `LIKE`, `POSITION`, informational keys and DWS's types.
+
+use std::collections::{HashMap, HashSet};
 
 use super::cursor::Cursor;
 use super::lexer::Lexer;
 use super::option_list::OptionList;
 use super::rehearsal::Rehearsal;
-use super::{Database, Table};
+use super::{Database, Table, types};
 use crate::{Error, Notice, Result, SqlState};
 
 /// PostgreSQL's own limit, which also keeps `LIKE` from multiplying a short script.
@@ -36,11 +38,62 @@ const TABLE_CONSTRAINTS: [&str; 6] = [
     "not null",
 ];
 
-/// Where `LIKE` looks.
+/// What the database and the script so far say of tables, types and servers.
 pub struct Tables<'a> {
     pub database: &'a dyn Database,
     /// Stands before the database if the statements are not run.
     pub rehearsal: Option<Rehearsal<'a>>,
+    pub created_types: HashSet<String>,
+    pub created_dws_servers: HashSet<String>,
+    /// By table and column, the options of DWS's types, which `LIKE` cannot see in the plain ones.
+    type_options: HashMap<String, HashMap<String, &'static str>>,
+}
+
+/// The start of a column's definition.
+pub struct Head<'a> {
+    name: &'a str,
+    /// `name type`.
+    pub sql: String,
+    pub is_translated: bool,
+    type_option: Option<&'static str>,
+}
+
+pub struct Columns(Vec<Element>);
+
+impl Columns {
+    /// Sets a Boolean option on the column that `user` names.
+    pub fn mark(&mut self, name: &str, option: &str, user: &str) -> Result<()> {
+        let named = |element: &&mut Element| element.name.as_deref() == Some(name);
+        let element = self.0.iter_mut().find(named).ok_or_else(|| {
+            let message = format!("column \"{name}\" named in {user} does not exist");
+            Error::new(SqlState::UNDEFINED_COLUMN, message)
+        })?;
+        element.options.set(option, "true");
+        Ok(())
+    }
+
+    /// For a table with these options.
+    pub fn sql(self, table: &OptionList) -> String {
+        let line = |mut element: Element| {
+            let is_spelled = table.holds_text() && element.options.get("partition").is_none();
+            if let Some(option) = element
+                .type_option
+                .filter(|&option| option != "hex" || is_spelled)
+            {
+                element.options.set(option, "true");
+            }
+            format!(
+                "\n  {}{}{}",
+                element.head,
+                element.options.sql(" "),
+                element.tail
+            )
+        };
+        format!(
+            "({}\n)",
+            Vec::from_iter(self.0.into_iter().map(line)).join(",")
+        )
+    }
 }
 
 #[derive(Default)]
@@ -49,6 +102,7 @@ struct Element {
     name: Option<String>,
     /// `name type`, or a whole constraint.
     head: String,
+    type_option: Option<&'static str>,
     options: OptionList,
     tail: String,
 }
@@ -58,17 +112,56 @@ impl<'a> Tables<'a> {
         Self {
             database,
             rehearsal: None,
+            created_types: HashSet::new(),
+            created_dws_servers: HashSet::new(),
+            type_options: HashMap::new(),
         }
     }
 
-    /// Takes `( … )` and returns it in plain SQL.
-    pub fn translate(&self, cursor: &mut Cursor, notices: &mut Vec<Notice>) -> Result<String> {
+    /// `sql` is the name as it is written.
+    pub fn is_foreign(&self, parts: &[&str], sql: &str) -> bool {
+        match &self.rehearsal {
+            Some(rehearsal) => rehearsal.is_foreign(parts),
+            None => self.database.is_foreign(sql),
+        }
+    }
+
+    pub fn is_dws_server(&self, name: &str) -> bool {
+        self.created_dws_servers.contains(name) || self.database.is_dws_server(name)
+    }
+
+    pub fn name_and_type<'s>(&self, item: &mut Cursor<'s>) -> Result<Head<'s>> {
+        let start = *item;
+        let name = item.name()?;
+        let name_sql = start.up_to(item).sql();
+        let type_start = *item;
+        item.name_parts()
+            .map_err(|_| type_start.expected("a type"))?;
+        item.until(|rest| AFTER_TYPE.iter().any(|word| rest.sees(word)));
+        let written = type_start.up_to(item);
+        let exists = |name: &str| self.created_types.contains(name) || self.database.has_type(name);
+        let translated = types::translate(written, exists);
+        let is_translated = translated.is_some();
+        let (type_sql, type_option) = translated.unwrap_or_else(|| (written.sql(), None));
+        Ok(Head {
+            name,
+            sql: format!("{name_sql} {type_sql}"),
+            is_translated,
+            type_option,
+        })
+    }
+
+    /// Takes `( … )`.
+    pub fn translate(&self, cursor: &mut Cursor, notices: &mut Vec<Notice>) -> Result<Columns> {
         let mut elements = Vec::new();
         let mut unique = Vec::new();
         for mut item in cursor.list()? {
             let start = item;
             if item.eat("like") {
-                elements.extend(self.like(&mut item)?.into_iter().map(copied_column));
+                let source = { item }.name_parts()?.pop();
+                let type_options = source.and_then(|name| self.type_options.get(name));
+                let copied = self.like(&mut item)?.into_iter();
+                elements.extend(copied.map(|head| copied_column(head, type_options)));
                 item.expect_end("\",\" or \")\"")?;
             } else if start_of_key(item) {
                 unique.extend(table_key(item, notices)?.map(|name| (name, start)));
@@ -78,44 +171,41 @@ impl<'a> Tables<'a> {
                     ..Element::default()
                 });
             } else {
-                elements.push(column(item)?);
+                elements.push(column(self.name_and_type(&mut item)?, item)?);
             }
             if elements.len() > 2 * MAX_COLUMNS {
                 let message = format!("tables can have at most {MAX_COLUMNS} columns");
                 return Err(start.locate(Error::new(SqlState(*b"54011"), message)));
             }
         }
+        let mut columns = Columns(elements);
         for (name, key) in unique {
-            let element = elements
-                .iter_mut()
-                .find(|element| element.name.as_deref() == Some(name));
-            let message = format!("column \"{name}\" named in key does not exist");
-            let element = element
-                .ok_or_else(|| key.locate(Error::new(SqlState::UNDEFINED_COLUMN, message)))?;
-            element.options.set("unique", "true");
+            (columns.mark(name, "unique", "key")).map_err(|error| key.locate(error))?;
         }
-        let lines: Vec<_> = (elements.iter())
-            .map(|element| {
-                format!(
-                    "\n  {}{}{}",
-                    element.head,
-                    element.options.sql(" "),
-                    element.tail
-                )
-            })
-            .collect();
-        Ok(format!("({}\n)", lines.join(",")))
+        Ok(columns)
     }
 
     /// Notes the table whose name comes next.
-    pub fn remember(&mut self, mut cursor: Cursor, is_temporary: bool) {
+    pub fn remember(&mut self, mut cursor: Cursor, is_temporary: bool, is_foreign: bool) {
         let unless_exists = cursor.eat("if not exists");
-        let (Some(_), Ok(name)) = (&self.rehearsal, cursor.name_parts()) else {
+        let Ok(name) = cursor.name_parts() else {
             return;
         };
+        let items = { cursor }.list().unwrap_or_default().into_iter();
+        let heads = items
+            .filter(|item| !item.sees("like"))
+            .filter_map(|mut item| self.name_and_type(&mut item).ok());
+        let options = heads
+            .filter_map(|head| Some((head.name.to_owned(), head.type_option?)))
+            .collect();
+        self.type_options
+            .insert(name[name.len() - 1].to_owned(), options);
+        if self.rehearsal.is_none() {
+            return;
+        }
         let table = self.declared(cursor).map_or(Table::Unknown, Table::Columns);
         if let Some(rehearsal) = &mut self.rehearsal {
-            rehearsal.create(&name, is_temporary, unless_exists, table);
+            rehearsal.create(&name, is_temporary, unless_exists, is_foreign, table);
         }
     }
 
@@ -126,7 +216,7 @@ impl<'a> Tables<'a> {
         for mut item in items.into_iter().filter(|item| !is_table_constraint(*item)) {
             match item.eat("like") {
                 true => columns.extend(self.like(&mut item).ok()?),
-                false => columns.push(name_and_type(&mut item).ok()?.1),
+                false => columns.push(self.name_and_type(&mut item).ok()?.sql),
             }
             (columns.len() <= MAX_COLUMNS).then_some(())?;
         }
@@ -159,10 +249,13 @@ impl<'a> Tables<'a> {
     }
 }
 
-fn copied_column(head: String) -> Element {
+fn copied_column(head: String, type_options: Option<&HashMap<String, &'static str>>) -> Element {
     let first = Lexer::new(&head, true).next().and_then(|token| token.ok());
     let name = first.and_then(|token| token.name().map(str::to_owned));
     Element {
+        type_option: type_options
+            .zip(name.as_ref())
+            .and_then(|(all, name)| all.get(name).copied()),
         name,
         head,
         ..Element::default()
@@ -173,28 +266,12 @@ pub fn is_table_constraint(item: Cursor) -> bool {
     TABLE_CONSTRAINTS.iter().any(|words| item.sees(words))
 }
 
-fn name_and_type<'a>(item: &mut Cursor<'a>) -> Result<(&'a str, String)> {
-    let start = *item;
-    let name = item.name()?;
-    let name_sql = start.up_to(item).sql();
-    let type_start = *item;
-    item.name_parts()
-        .map_err(|_| type_start.expected("a type"))?;
-    let is_smalldatetime =
-        type_start.sees("smalldatetime") && !type_start.up_to(item).sql().contains('.');
-    let modifiers = item.until(|rest| AFTER_TYPE.iter().any(|word| rest.sees(word)));
-    let type_sql = match is_smalldatetime {
-        true => format!("timestamp(0){}", modifiers.sql()),
-        false => type_start.up_to(item).sql(),
-    };
-    Ok((name, format!("{name_sql} {type_sql}")))
-}
-
-fn column(mut item: Cursor) -> Result<Element> {
-    let (name, head) = name_and_type(&mut item)?;
+/// `item` is what follows the head.
+fn column(head: Head, mut item: Cursor) -> Result<Element> {
     let mut element = Element {
-        name: Some(name.to_owned()),
-        head,
+        name: Some(head.name.to_owned()),
+        head: head.sql,
+        type_option: head.type_option,
         ..Element::default()
     };
     if item.eat("options") {

@@ -41,8 +41,7 @@ pub fn parse(mut cursor: Cursor, writable: bool, tables: &mut Tables) -> Result<
     };
     let name = cursor.qualified_name()?;
     let columns = tables.translate(&mut cursor, &mut table.notices)?;
-    tables.remember(named, !schema.is_empty());
-    table.head = format!("{unless_exists}{schema}{name} {columns}");
+    tables.remember(named, !schema.is_empty(), true);
 
     let source = source(&mut cursor)?;
     let execute_on = execute_on(&mut cursor)?;
@@ -72,6 +71,10 @@ pub fn parse(mut cursor: Cursor, writable: bool, tables: &mut Tables) -> Result<
     cursor.expect_end(
         "OPTIONS, ENCODING, LOG ERRORS, SEGMENT REJECT LIMIT or DISTRIBUTED, in that order",
     )?;
+    table.head = format!(
+        "{unless_exists}{schema}{name} {}",
+        columns.sql(&table.options)
+    );
     Ok(table)
 }
 
@@ -235,6 +238,7 @@ fn error_handling(cursor: &mut Cursor, options: &mut OptionList) -> Result<()> {
             .eat("into")
             .then(|| cursor.qualified_name())
             .transpose()?;
+        cursor.eat("keep");
     }
     let has_limit = options.get("reject_limit").is_some();
     if cursor.sees("segment") || (log != "disable" && !has_limit) {

@@ -67,6 +67,16 @@ impl OptionList {
         self.position(name).map(|index| &self.0[index].1)
     }
 
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.get(name)?.text()
+    }
+
+    /// Whether the format is one whose fields are all text.
+    pub fn holds_text(&self) -> bool {
+        let format = self.text("format").unwrap_or("text").to_ascii_lowercase();
+        ["text", "txt", "csv", "fixed", "custom", "sequencefile"].contains(&format.as_str())
+    }
+
     pub fn remove(&mut self, name: &str) -> Option<OptionValue> {
         self.position(name).map(|index| self.0.remove(index).1)
     }

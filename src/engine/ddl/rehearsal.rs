@@ -25,6 +25,8 @@ pub struct Rehearsal<'a> {
     schemas: HashSet<String>,
     /// They hide the database's.
     tables: HashMap<Place, Table>,
+    /// Those among them that are foreign.
+    foreign: HashSet<Place>,
     remembered_columns: usize,
 }
 
@@ -36,6 +38,7 @@ impl<'a> Rehearsal<'a> {
             search_path: None,
             schemas: HashSet::new(),
             tables: HashMap::new(),
+            foreign: HashSet::new(),
             remembered_columns: 0,
         }
     }
@@ -45,7 +48,22 @@ impl<'a> Rehearsal<'a> {
         self.resolve(name).map_or(Table::Absent, |(_, table)| table)
     }
 
-    pub fn create(&mut self, name: &[&str], is_temporary: bool, unless_exists: bool, new: Table) {
+    pub fn is_foreign(&self, name: &[&str]) -> bool {
+        self.resolve(name)
+            .is_some_and(|(place, _)| match self.tables.contains_key(&place) {
+                true => self.foreign.contains(&place),
+                false => self.database.is_foreign(&sql_name(&place)),
+            })
+    }
+
+    pub fn create(
+        &mut self,
+        name: &[&str],
+        is_temporary: bool,
+        unless_exists: bool,
+        is_foreign: bool,
+        new: Table,
+    ) {
         let schema = match name {
             [.., schema, _] => Some((*schema).to_owned()),
             _ if is_temporary => Some(TEMPORARY_SCHEMA.to_owned()),
@@ -54,7 +72,7 @@ impl<'a> Rehearsal<'a> {
         if let Some(place) = schema.zip(name.last().map(|name| (*name).to_owned()))
             && (!unless_exists || matches!(self.table_at(&place), Table::Absent))
         {
-            self.put(place, new);
+            self.put(place, new, is_foreign);
         }
     }
 
@@ -68,12 +86,12 @@ impl<'a> Rehearsal<'a> {
             self.schemas.extend(statement.name().map(str::to_owned));
         } else if statement.eat_any(&["create view", "create or replace view"]) {
             if let Ok(name) = statement.name_parts() {
-                self.create(&name, false, false, Table::Unknown);
+                self.create(&name, false, false, false, Table::Unknown);
             }
         } else if eat_table(&mut statement, "drop") {
             while let Ok(name) = statement.name_parts() {
                 if let Some((place, _)) = self.resolve(&name) {
-                    self.put(place, Table::Absent);
+                    self.put(place, Table::Absent, false);
                 }
                 if !statement.eat_symbol(',') {
                     break;
@@ -106,10 +124,11 @@ impl<'a> Rehearsal<'a> {
 
     fn alter(&mut self, mut rest: Cursor) {
         rest.eat("only");
-        let Some((place, table)) = rest.name_parts().ok().and_then(|name| self.resolve(&name))
-        else {
+        let name = rest.name_parts().unwrap_or_default();
+        let Some((place, table)) = self.resolve(&name) else {
             return;
         };
+        let is_foreign = self.is_foreign(&name);
         rest.eat_symbol('*');
         let mut moved = place.clone();
         let changed_part = if rest.eat("rename to") {
@@ -119,7 +138,7 @@ impl<'a> Rehearsal<'a> {
         } else {
             while !rest.is_empty() {
                 if changes_columns(rest.until(|rest| rest.sees_symbol(','))) {
-                    return self.put(place, Table::Unknown);
+                    return self.put(place, Table::Unknown, is_foreign);
                 }
                 rest.eat_symbol(',');
             }
@@ -127,12 +146,16 @@ impl<'a> Rehearsal<'a> {
         };
         if let Ok(name) = rest.name() {
             name.clone_into(changed_part);
-            self.put(place, Table::Absent);
-            self.put(moved, table);
+            self.put(place, Table::Absent, false);
+            self.put(moved, table, is_foreign);
         }
     }
 
-    fn put(&mut self, place: Place, mut table: Table) {
+    fn put(&mut self, place: Place, mut table: Table, is_foreign: bool) {
+        match is_foreign {
+            true => self.foreign.insert(place.clone()),
+            false => self.foreign.remove(&place),
+        };
         if let Table::Columns(columns) = &table {
             self.remembered_columns += columns.len();
             if self.remembered_columns > MAX_REMEMBERED_COLUMNS
@@ -178,11 +201,12 @@ impl<'a> Rehearsal<'a> {
     }
 
     fn table_at(&self, place: &Place) -> Table {
-        self.tables.get(place).cloned().unwrap_or_else(|| {
-            let [schema, name] = [&place.0, &place.1].map(|part| quote_name(part));
-            self.database.table(&format!("{schema}.{name}"))
-        })
+        (self.tables.get(place).cloned()).unwrap_or_else(|| self.database.table(&sql_name(place)))
     }
+}
+
+fn sql_name((schema, name): &Place) -> String {
+    format!("{}.{}", quote_name(schema), quote_name(name))
 }
 
 /// Takes `verb` and what stands between it and a table's name, if they come next.

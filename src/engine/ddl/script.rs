@@ -6,7 +6,9 @@ use super::lexer::{Kind, Lexer, Token};
 use super::mask::{Masked, mentions_key};
 use super::option_list::OptionList;
 use super::rehearsal::Rehearsal;
-use super::{Database, GREENPLUM_SERVER, distribution, external_table, foreign_table};
+use super::{
+    Database, GREENPLUM_SERVER, built_in, dws_server, external_table, foreign_table, ordinary_table,
+};
 use crate::definition::MASK;
 use crate::{Error, Notice, Result, SqlState};
 
@@ -21,13 +23,15 @@ pub struct Translator<'a> {
     server: Option<&'a str>,
     lexer: Lexer<'a>,
     tables: Tables<'a>,
+    /// Where a `BEGIN` stands that no `COMMIT` has followed yet.
+    begun_at: Option<usize>,
 }
 
 pub struct Statement<'a> {
     /// Plain SQL with its secrets in it, or `None` for a statement that is skipped.
     pub sql: Option<String>,
-    /// The command tag of a statement that is skipped.
-    pub skipped_tag: &'static str,
+    /// Its command tag, if it is skipped or has become several statements.
+    pub tag: Option<&'static str>,
     pub notices: Vec<Notice>,
     /// The foreign server that must exist for it.
     pub server: Option<String>,
@@ -99,6 +103,16 @@ impl Statement<'_> {
         self.bare_sql.clone_from(&sql);
         self.sql = Some(sql);
     }
+
+    fn set_several(&mut self, tag: &'static str, sql: String) {
+        self.tag = Some(tag);
+        self.set_sql(sql);
+    }
+
+    fn skip(&mut self, tag: &'static str, notice: Notice) {
+        (self.sql, self.tag) = (None, Some(tag));
+        self.notices.push(notice);
+    }
 }
 
 impl<'a> Iterator for Translator<'a> {
@@ -110,7 +124,10 @@ impl<'a> Iterator for Translator<'a> {
             .and_then(|rehearsal| rehearsal.standard_conforming_strings)
             .unwrap_or_else(|| self.tables.database.standard_conforming_strings());
         match self.statement_tokens() {
-            Ok(tokens) if tokens.is_empty() => None,
+            Ok(tokens) if tokens.is_empty() => self.begun_at.take().map(|offset| {
+                let message = "the script begins a transaction, and does not commit it";
+                Err(Error::unsupported(message).with_context(place(self.script, offset)))
+            }),
             tokens => Some(tokens.and_then(|tokens| self.translate(&tokens))),
         }
     }
@@ -136,6 +153,7 @@ impl<'a> Translator<'a> {
             server,
             lexer: Lexer::new(script, true),
             tables: Tables::new(database),
+            begun_at: None,
         })
     }
 
@@ -186,7 +204,7 @@ impl<'a> Translator<'a> {
         let whole = Cursor::new(self.script, tokens);
         let mut statement = Statement {
             sql: Some(whole.verbatim().to_owned()),
-            skipped_tag: "",
+            tag: None,
             notices: Vec::new(),
             server: None,
             bare_sql: whole.sql(),
@@ -194,14 +212,11 @@ impl<'a> Translator<'a> {
             script: self.script,
             offset: tokens[0].span.start,
         };
-        if let Some(rehearsal) = &mut self.tables.rehearsal {
-            rehearsal.follow(whole);
-        }
         let mut cursor = whole;
         if cursor.eat("create foreign table") {
             check_length(whole, tokens.len(), MAX_TABLE_TOKENS)?;
             let table = foreign_table::parse(cursor, &self.tables)?;
-            self.tables.remember(cursor, false);
+            self.tables.remember(cursor, false, true);
             self.create(table, &mut statement);
         } else if cursor.eat_any(&[
             "create external",
@@ -216,26 +231,36 @@ impl<'a> Translator<'a> {
             statement.set_sql(format!("DROP FOREIGN TABLE {}", cursor.sql()));
         } else if cursor.eat("alter external table") {
             statement.set_sql(format!("ALTER FOREIGN TABLE {}", cursor.sql()));
-        } else if let Some(tag) = cos_ext_tag(whole) {
-            (statement.sql, statement.skipped_tag) = (None, tag);
-            statement.notices.push(
-                Notice::new(format!("skipping {tag} cos_ext"))
-                    .with_detail("bucket_fdw reads cos:// locations itself."),
-            );
-        } else if let Some(notice) = distribution::skip_alteration(whole) {
-            (statement.sql, statement.skipped_tag) = (None, "ALTER TABLE");
-            statement.notices.push(notice);
-        } else if let Some((after_table, is_temporary)) = ordinary_table(whole) {
-            self.tables.remember(after_table, is_temporary);
-            let before = cursor.until(distribution::comes_next);
-            if !cursor.is_empty() {
-                statement.notices.push(distribution::skip(&mut cursor)?);
-                statement.set_sql(
-                    format!("{} {}", before.sql(), cursor.sql())
-                        .trim_ascii_end()
-                        .to_owned(),
-                );
+        } else if cursor.eat("drop table") {
+            if let Some(sql) = ordinary_table::drop(cursor, &self.tables) {
+                statement.set_several("DROP TABLE", sql);
             }
+        } else if cursor.eat("create server") {
+            if let Some((name, sql)) = dws_server::create(cursor)? {
+                self.tables.created_dws_servers.insert(name.to_owned());
+                statement.set_several("CREATE SERVER", sql);
+            }
+        } else if cursor.eat("drop server") {
+            if let Some(sql) = dws_server::drop(cursor, |name| self.tables.is_dws_server(name)) {
+                statement.set_several("DROP SERVER", sql);
+            }
+        } else if cursor.eat_any(&["create domain", "create type"]) {
+            let name = cursor.name_parts().unwrap_or_default().pop();
+            self.tables.created_types.extend(name.map(str::to_owned));
+        } else if let Some((tag, notice)) =
+            built_in::skip(whole).or_else(|| self.transaction(whole, statement.offset))
+        {
+            statement.skip(tag, notice);
+        } else if let Some((sql, notice)) = built_in::without_rights(whole) {
+            statement.set_sql(sql);
+            statement.notices.push(notice);
+        } else if let Some((after_table, is_temporary)) = ordinary_table::after_create(whole) {
+            if let Some(sql) =
+                ordinary_table::create(whole, after_table, &self.tables, &mut statement.notices)?
+            {
+                statement.set_sql(sql);
+            }
+            self.tables.remember(after_table, is_temporary, false);
         } else if cursor.eat_any(&["create user mapping", "grant", "alter"]) {
             cursor.until(|rest| rest.sees("server"));
             statement.server = cursor
@@ -244,7 +269,33 @@ impl<'a> Translator<'a> {
                 .flatten()
                 .map(str::to_owned);
         }
+        if let Some(rehearsal) = &mut self.tables.rehearsal {
+            rehearsal.follow(whole);
+        }
+        if tokens.iter().any(built_in::is_named) {
+            for sql in statement.sql.iter_mut().chain([&mut statement.bare_sql]) {
+                *sql = built_in::qualify(sql, self.lexer.standard_conforming_strings);
+            }
+        }
         Ok(statement)
+    }
+
+    /// Skips a plain `BEGIN` and its `COMMIT`, if the script is run: that is in a transaction anyway.
+    fn transaction(&mut self, mut cursor: Cursor, offset: usize) -> Option<(&'static str, Notice)> {
+        let (words, tag, begun_at) = match self.begun_at {
+            None => (["begin", "start transaction"], "BEGIN", Some(offset)),
+            Some(_) => (["commit", "end"], "COMMIT", None),
+        };
+        (self.tables.rehearsal.is_none() && cursor.eat_any(&words)).then_some(())?;
+        cursor.eat_any(&["work", "transaction"]);
+        cursor.is_empty().then(|| {
+            self.begun_at = begun_at;
+            let notice = Notice::new(format!("skipping {tag}"));
+            (
+                tag,
+                notice.with_detail("The whole script runs in the caller's transaction."),
+            )
+        })
     }
 
     fn create(&self, table: NewTable, statement: &mut Statement) {
@@ -269,25 +320,4 @@ fn check_length(statement: Cursor, tokens: usize, limit: usize) -> Result<()> {
     }
     let message = format!("the statement has more than {limit} tokens");
     Err(statement.locate(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message)))
-}
-
-fn cos_ext_tag(mut cursor: Cursor) -> Option<&'static str> {
-    let tag = if cursor.eat_any(&["create extension if not exists", "create extension"]) {
-        "CREATE EXTENSION"
-    } else if cursor.eat_any(&["drop extension if exists", "drop extension"]) {
-        "DROP EXTENSION"
-    } else {
-        return None;
-    };
-    (cursor.take(Token::name) == Some("cos_ext") && !cursor.sees_symbol(',')).then_some(tag)
-}
-
-/// What follows `CREATE … TABLE` or `CREATE MATERIALIZED VIEW`, and whether it is temporary.
-fn ordinary_table(mut cursor: Cursor) -> Option<(Cursor, bool)> {
-    cursor.eat("create").then_some(())?;
-    cursor.eat_any(&["global", "local", "unlogged"]);
-    let is_temporary = cursor.eat_any(&["temp", "temporary"]);
-    cursor
-        .eat_any(&["table", "materialized view"])
-        .then_some((cursor, is_temporary))
 }

@@ -33,6 +33,43 @@ const COLUMNS: [(&str, &str); 10] = [
 /// Ties a row to the ledger's row of its object. A table of a user's own gets it when it is needed.
 const LOAD_ID: (&str, &str) = ("load_id", "uuid");
 
+/// What Greenplum's error table has besides. They are not generated, since PostgreSQL 18 would then
+/// refuse a replay's changes to a published table.
+const GREENPLUM_COLUMNS: [(&str, &str); 5] = [
+    ("cmdtime", "timestamp with time zone"),
+    ("linenum", "bigint"),
+    ("bytenum", "integer"),
+    ("errmsg", "text"),
+    ("rawdata", "text"),
+];
+
+/// Whether a foreign table with these options is defined as Greenplum defines its own.
+pub fn is_greenplums(options: &Options) -> bool {
+    table_option(options, "execute_on").is_some()
+}
+
+fn has_columns(table: &Relation, columns: &[(&str, &str)]) -> bool {
+    (columns.iter()).all(|(name, _)| table.attributes.iter().any(|own| own.column.name == *name))
+}
+
+/// Those that it lacks.
+fn add_columns(table: &Relation, columns: &[(&str, &str)]) {
+    let missing = columns
+        .iter()
+        .filter(|&&column| !has_columns(table, &[column]));
+    let actions = Vec::from_iter(
+        missing.map(|(name, type_name)| format!("ADD IF NOT EXISTS {name} {type_name}")),
+    );
+    if !actions.is_empty() {
+        let sql = format!(
+            "ALTER TABLE {} {}",
+            table.qualified_name(),
+            actions.join(", ")
+        );
+        roles::run_as(table.owner, || spi::execute(&sql, &[]));
+    }
+}
+
 /// A published table with no replica identity refuses `UPDATE` and `DELETE`.
 const LACKS_IDENTITY: &str = "c.relreplident = 'd'
     AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)";
@@ -53,19 +90,7 @@ pub fn bring_along(table: Oid) {
 }
 
 fn add_load_id(table: &Relation) {
-    if !table
-        .attributes
-        .iter()
-        .any(|own| own.column.name == LOAD_ID.0)
-    {
-        let sql = format!(
-            "ALTER TABLE {} ADD IF NOT EXISTS {} {}",
-            table.qualified_name(),
-            LOAD_ID.0,
-            LOAD_ID.1
-        );
-        roles::run_as(table.owner, || spi::execute(&sql, &[]));
-    }
+    add_columns(table, &[LOAD_ID]);
 }
 
 /// The error tables that 0.1.0 made, whether or not a foreign table still logs into them.
@@ -111,11 +136,7 @@ impl ErrorTable {
         if self.schema.starts_with("pg_temp") {
             return Err(self.refusal("It would be a temporary table.".to_owned()));
         }
-        let name = TableName {
-            schema: Some(self.schema.clone()),
-            name: self.name.clone(),
-        };
-        let Some(table) = roles::run_as(self.owner, || name.find()) else {
+        let Some(table) = self.unchecked() else {
             return Ok(None);
         };
         let has = |(name, type_name): &(&str, &str)| {
@@ -137,6 +158,34 @@ impl ErrorTable {
         }
     }
 
+    fn unchecked(&self) -> Option<Relation> {
+        let name = TableName {
+            schema: Some(self.schema.clone()),
+            name: self.name.clone(),
+        };
+        roles::run_as(self.owner, || name.find())
+    }
+
+    fn open(&self) -> Option<Relation> {
+        self.find().or_raise().and_then(Relation::open)
+    }
+
+    /// Makes an error table of one that Greenplum's dump or a script has created as its own.
+    pub fn adopt_greenplums(&self) {
+        if let Some(table) = self.unchecked()
+            && table.kind == Kind::Table
+            && table.owner == self.owner
+            && has_columns(&table, &GREENPLUM_COLUMNS)
+        {
+            add_columns(&table, &COLUMNS);
+        }
+    }
+
+    pub fn add_greenplums_columns(&self) {
+        self.open()
+            .inspect(|table| add_columns(table, &GREENPLUM_COLUMNS));
+    }
+
     pub fn create_if_missing(&self) {
         let exists = || self.find().or_raise().is_some();
         if exists() {
@@ -156,6 +205,9 @@ impl ErrorTable {
         let table = self.find().or_raise().expect("the table was just created");
         names::make_private(table);
         give_replica_identity(table);
+        if self.users().iter().any(is_greenplums) {
+            self.add_greenplums_columns();
+        }
     }
 
     /// Hands the table from `former_owner` to the foreign table's new owner, with the caller's own
@@ -165,7 +217,7 @@ impl ErrorTable {
             owner: former_owner,
             ..self.clone()
         };
-        if matches!(former.find(), Ok(Some(_))) && !former.is_in_use() {
+        if matches!(former.find(), Ok(Some(_))) && former.users().is_empty() {
             let owner = text::quote_identifier(&roles::name(self.owner));
             spi::execute(
                 &format!("ALTER TABLE {} OWNER TO {owner}", self.qualified_name()),
@@ -174,7 +226,8 @@ impl ErrorTable {
         }
     }
 
-    fn is_in_use(&self) -> bool {
+    /// The options of each foreign table that logs into it.
+    fn users(&self) -> Vec<Options> {
         const OWNERS_TABLES: &str = "
             SELECT n.nspname, t.ftoptions FROM pg_foreign_table t
             JOIN pg_class c ON c.oid = t.ftrelid
@@ -184,23 +237,21 @@ impl ErrorTable {
             WHERE c.relowner = $1 AND w.fdwname = 'bucket_fdw'";
         let logs_here = |row: &spi::Row| {
             let (schema, options) = (row.get::<String>(0)?, row.get::<Options>(1)?);
-            Some(Self::new(table_option(&options, "log_into")?, &schema, self.owner) == *self)
+            (Self::new(table_option(&options, "log_into")?, &schema, self.owner) == *self)
+                .then_some(options)
         };
         roles::run_as(self.owner, || {
             spi::query(OWNERS_TABLES, &[&self.owner], logs_here)
         })
-        .contains(&Some(true))
+        .into_iter()
+        .flatten()
+        .collect()
     }
 
     /// Whether it exists, and can hold rows for a replay.
     pub fn has_load_ids(&self) -> bool {
-        let table = self.find().or_raise().and_then(Relation::open);
-        table.is_some_and(|table| {
-            table
-                .attributes
-                .iter()
-                .any(|own| own.column.name == LOAD_ID.0)
-        })
+        self.open()
+            .is_some_and(|table| has_columns(&table, &[LOAD_ID]))
     }
 
     /// Each entry comes with its `load_id`.
@@ -209,16 +260,21 @@ impl ErrorTable {
             true => (", load_id", ", unnest($10)::uuid"),
             false => ("", ""),
         };
-        if !id.is_empty() && !self.has_load_ids() {
-            self.find()
-                .or_raise()
-                .and_then(Relation::open)
-                .iter()
-                .for_each(add_load_id);
+        let table = self.open();
+        if !id.is_empty() {
+            table.iter().for_each(add_load_id);
         }
+        let (twins, their_values) =
+            match table.is_some_and(|table| has_columns(&table, &GREENPLUM_COLUMNS)) {
+                true => (
+                    ", cmdtime, linenum, rawdata, errmsg",
+                    ", $1, unnest($4), unnest($5), concat_ws(', column ', unnest($6), unnest($7))",
+                ),
+                false => ("", ""),
+            };
         let insert = format!(
-            "INSERT INTO {} (nodeid, begintime, relname, filename, rownum, rawrecord, detail, column_name, sqlstate, rawbytes{id})
-             SELECT 0, $1, $2, unnest($3), unnest($4), unnest($5), unnest($6), unnest($7), unnest($8), unnest($9){ids}",
+            "INSERT INTO {} (nodeid, begintime, relname, filename, rownum, rawrecord, detail, column_name, sqlstate, rawbytes{id}{twins})
+             SELECT 0, $1, $2, unnest($3), unnest($4), unnest($5), unnest($6), unnest($7), unnest($8), unnest($9){ids}{their_values}",
             self.qualified_name()
         );
         let parameters: [&dyn Value; _] = [

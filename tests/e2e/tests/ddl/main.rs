@@ -4,7 +4,9 @@ mod credentials;
 mod dumps;
 mod execute;
 mod keys;
+mod scripts;
 mod search_path;
+mod values;
 mod vendors;
 
 use bucket_e2e::*;

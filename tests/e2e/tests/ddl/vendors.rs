@@ -55,7 +55,7 @@ fn dws() {
     );
     assert_eq!(
         only_object(&t, "output/"),
-        b"1|2024-01-31 10:20:31|chair\n2||\n"
+        b"1|2024-01-31 10:21:00|chair\n2||\n"
     );
 }
 

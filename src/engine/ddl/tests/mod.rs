@@ -1,5 +1,7 @@
 //! Tests of the translator.
 
+mod scripts;
+
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
@@ -19,6 +21,18 @@ impl Database for OneTable {
             }
             _ => Table::Absent,
         }
+    }
+
+    fn is_foreign(&self, _: &str) -> bool {
+        false
+    }
+
+    fn has_type(&self, name: &str) -> bool {
+        name == "datetime"
+    }
+
+    fn is_dws_server(&self, _: &str) -> bool {
+        false
     }
 
     fn search_path(&self) -> Vec<String> {
@@ -136,9 +150,9 @@ fn dws_clauses_become_options() {
         "CREATE FOREIGN TABLE if not exists \"S\".t (a int OPTIONS (position '(0,3)', unique 'true') not null, \
          b timestamp(0)[], position numeric(10, 2) OPTIONS (name 'P') DEFAULT position('a' in 'b'), id bigint, \
          \"Day\" date OPTIONS (unique 'true'), CHECK (a > 0)) SERVER \"gsmpp_server\" \
-         OPTIONS (location 'obs://b/p', access_key '********', log_into 'e.\"Err\"', reject_limit 'unlimited')",
-        "CREATE FOREIGN TABLE o () SERVER \"x\" OPTIONS (location 'obs://b/p/', write_only 'true')",
-        "CREATE FOREIGN TABLE p PARTITION OF server FOR VALUES IN (1) SERVER \"x\" OPTIONS (log_into 'err', reject_limit '0')",
+         OPTIONS (location 'obs://b/p', access_key '********', log_into 'e.\"Err\"', reject_limit 'unlimited', empty_as_null 'true')",
+        "CREATE FOREIGN TABLE o () SERVER \"x\" OPTIONS (location 'obs://b/p/', write_only 'true', empty_as_null 'true')",
+        "CREATE FOREIGN TABLE p PARTITION OF server FOR VALUES IN (1) SERVER \"x\" OPTIONS (log_into 'err', reject_limit '0', empty_as_null 'true')",
     ];
     assert_eq!(found, expected);
 }
@@ -391,6 +405,13 @@ const FRAGMENTS: &[&str] = &[
     "LOG ERRORS",
     "DISTRIBUTED BY",
     "BEGIN ATOMIC",
+    "raw",
+    "ENCODING",
+    "TO GROUP",
+    "TO NODE",
+    "PARTITION BY",
+    "AS",
+    "pg_exttable",
     "END",
 ];
 
