@@ -7,6 +7,7 @@ use std::task::{Context, Poll, ready};
 
 use bucket_engine::definition::TableDefinition;
 use bucket_engine::files::{Files, Narrowing};
+use bucket_engine::format;
 use bucket_engine::store::{Account, Object, Packer};
 
 use crate::fdw::spool::{Cursor, Fields, Record, Spool};
@@ -168,7 +169,7 @@ impl Objects {
 
     fn poll_files(&mut self, cx: &mut Context<'_>) -> Poll<Option<Object>> {
         let files = self.files.get_or_insert_with(|| {
-            Files::of(&self.account, &self.table, self.narrowing.clone()).or_raise()
+            format::files(&self.account, &self.table, self.narrowing.clone()).or_raise()
         });
         let next = ready!(files.poll_next(cx)).or_raise();
         files.take_notices().iter().for_each(notify);

@@ -3,15 +3,12 @@
 //! No error here shows any of the object's text: whoever may add to it need not be one who may read it.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use serde::de::IgnoredAny;
 
 use crate::definition::{Binding, Header, Matcher};
 use crate::format::text::LineEnds;
 use crate::format::write::WritePlan;
-use crate::format::{ReadPlan, ReadRequest};
-use crate::value::input::Zone;
 use crate::{Error, Result};
 
 pub struct OlderRecords<'a> {
@@ -49,7 +46,7 @@ impl OlderRecords<'_> {
 
     /// The lines that are not blank, each with its number.
     pub fn lines(&self) -> Result<Vec<(usize, &[u8])>> {
-        let line_ends = LineEnds::of(&self.read_plan()?)?;
+        let line_ends = LineEnds::of(&self.plan.read_plan()?)?;
         let mut rest = &self.text[..];
         let lines = std::iter::from_fn(|| {
             let end = line_ends
@@ -76,19 +73,6 @@ impl OlderRecords<'_> {
 
     pub fn matcher(&self) -> Matcher {
         Matcher::new(self.names())
-    }
-
-    /// A scan's of the same table, so that there is one way to split a record.
-    pub fn read_plan(&self) -> Result<ReadPlan> {
-        ReadPlan::new(ReadRequest {
-            table: Arc::clone(&self.plan.table),
-            charsets: self.plan.charsets.clone(),
-            needed: vec![false; self.plan.table.columns.len()],
-            conditions: Vec::new(),
-            aggregation: None,
-            zone: Zone::default(),
-            max_record_size: self.plan.max_record_bytes,
-        })
     }
 }
 
