@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 use std::iter;
 
 use bucket_engine::definition::{
-    Column, Credentials, Endpoint, HostKey, InlineKeys, Protocol, ServerDefinition, TableDefinition,
+    Column, Credentials, Endpoint, HostKey, InlineKeys, Protocol, ServerDefinition,
+    TableDefinition, is_on_gds, pxf_server,
 };
 use bucket_engine::files::Narrowing;
 use bucket_engine::format;
 use bucket_engine::store::{Account, Object};
 use bucket_engine::{Error, Notice, SqlState};
 
-use super::{keys, rights};
+use super::{keys, rights, streams};
 use crate::pg::Oid;
 use crate::pg::catalog::foreign::{self, Mapping, Options, Server};
 use crate::pg::catalog::relation::Relation;
@@ -25,9 +26,18 @@ use crate::pg::runtime::wait::block_on;
 pub struct Table {
     pub definition: TableDefinition,
     server: Server,
+    detour: Option<Detour>,
     own_keys: Option<InlineKeys>,
     /// `None` for a table that exists only for one call of a function.
     owner: Option<Oid>,
+}
+
+/// How the table reaches what its own server and locations do not name.
+#[derive(Clone, Copy)]
+enum Detour {
+    /// Its server is the one that its PXF location names.
+    Server,
+    GdsRoot,
 }
 
 impl Table {
@@ -45,16 +55,24 @@ impl Table {
         options: &[(String, String)],
         columns: Vec<(Column, Options)>,
     ) -> Self {
+        let named = pxf_server(options).and_then(|name| find_pxf_server(&name));
+        let detour = (named.as_ref().map(|_| Detour::Server))
+            .or(is_on_gds(options).then_some(Detour::GdsRoot));
+        let server = named.unwrap_or(server);
+        let ServerDefinition {
+            gds_root,
+            date_order,
+            ..
+        } = ServerDefinition::parse(&server.options).or_raise();
+        let (formats, root) = (format::all(), gds_root.as_deref());
         let mut definition =
-            TableDefinition::parse(format::all(), options, columns, &StatementClock).or_raise();
-        definition.inherit_date_order(
-            ServerDefinition::parse(&server.options)
-                .or_raise()
-                .date_order,
-        );
+            TableDefinition::parse_below(root, formats, options, columns, &StatementClock)
+                .or_raise();
+        definition.inherit_date_order(date_order);
         Self {
             definition,
             server,
+            detour,
             own_keys: InlineKeys::find(options).or_raise(),
             owner: None,
         }
@@ -77,6 +95,12 @@ impl Table {
             table.encrypt,
         );
         account.authorize(&server, &credentials, is_guest);
+        if table.is_piped() {
+            if self.owner.is_none() && table.write.is_none() {
+                streams::refuse_sample();
+            }
+            account.set_session(streams::session(self.owner.unwrap_or(user)));
+        }
         account
     }
 
@@ -87,6 +111,9 @@ impl Table {
         narrowing: Narrowing,
         on_notice: fn(&Notice),
     ) -> impl Iterator<Item = Object> + use<> {
+        if self.definition.is_piped() {
+            streams::refuse_load();
+        }
         let mut files = format::files(account, &self.definition, narrowing).or_raise();
         iter::from_fn(move || {
             let next = block_on(files.try_next()).or_raise();
@@ -106,6 +133,12 @@ impl Table {
     fn require_rights(&self, user: Oid) {
         let writes = usize::from(self.definition.write.is_some());
         let needed = BTreeSet::from_iter(self.protocols().filter_map(|it| Some(it.roles?[writes])));
+        match self.detour {
+            Some(Detour::Server) => self.server.require_usage_of(self.owner.unwrap_or(user)),
+            // The server's owner has chosen the folder.
+            Some(Detour::GdsRoot) => rights::require_of_namer(needed.clone(), self.server.owner),
+            None => {}
+        }
         match self.owner {
             Some(owner) => rights::require_of_owner(needed, owner),
             None => rights::require_of_namer(needed, user),
@@ -195,13 +228,26 @@ impl Grant {
 
 /// A server of this wrapper on which the current user has `USAGE`.
 pub fn open_server(name: &str) -> Server {
+    let server = named_server(name);
+    server.require_usage();
+    server
+}
+
+/// PXF ignores a name's case, and has a `default`, which is the table's own server unless one has
+/// that name.
+fn find_pxf_server(name: &str) -> Option<Server> {
+    let lower = name.to_lowercase();
+    let name = Server::find(name).map_or(lower, |server| server.name);
+    (name != "default" || Server::find(&name).is_some()).then(|| named_server(&name))
+}
+
+fn named_server(name: &str) -> Server {
     let Some(server) = Server::find(name) else {
         raise(Error::new(
             SqlState::UNDEFINED_OBJECT,
             format!("server \"{name}\" does not exist"),
         ));
     };
-    server.require_usage();
     if server.wrapper != "bucket_fdw" {
         let message = format!("server \"{name}\" is not a bucket_fdw server");
         raise(Error::new(SqlState::WRONG_OBJECT_TYPE, message));

@@ -12,6 +12,7 @@ pub mod rejects;
 mod rights;
 mod scan;
 mod spool;
+pub mod streams;
 mod validate;
 
 use crate::pg::callbacks::function::{Call, sql_function};

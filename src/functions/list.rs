@@ -1,12 +1,13 @@
 //! `bucket_fdw.list()`: the objects that a table at a location would read.
 
 use bucket_engine::Notice;
-use bucket_engine::definition::{SetKind, table_option};
+use bucket_engine::definition::{SetKind, names_stream, table_option};
 use bucket_engine::files::Narrowing;
 use bucket_engine::store::Object;
 
 use crate::fdw::catalog::{Table, open_server, require_storable_key};
 use crate::fdw::describe::given_options;
+use crate::fdw::streams;
 use crate::pg::callbacks::function::{Call, sql_function};
 use crate::pg::catalog::roles;
 use crate::pg::runtime::datum::{Timestamp, Value};
@@ -25,6 +26,9 @@ fn begin(call: &Call, options: Option<String>) -> Objects {
         call.required(1, "location"),
         options.as_deref().unwrap_or("{}"),
     );
+    if names_stream(&options) {
+        streams::refuse_sample();
+    }
     let defaults = [
         ("include_hidden", call.required(2, "include_hidden")),
         ("allow_empty", "true".to_owned()),

@@ -7,7 +7,7 @@ SELECT bucket_fdw.execute($$
     LOG ERRORS PERSISTENTLY SEGMENT REJECT LIMIT 5 PERCENT;
   CREATE WRITABLE EXTERNAL TABLE unload (LIKE strict) LOCATION ('s3://out/u/')
     FORMAT 'CSV' (FORCE QUOTE *) DISTRIBUTED RANDOMLY;
-  CREATE EXTERNAL TABLE feed (a int) LOCATION ('gpfdist://etl:8081/a') FORMAT 'CSV';
+  CREATE EXTERNAL TABLE feed (a int) LOCATION ('demoprot://etl/a') FORMAT 'CSV';
 $$);
 \pset format unaligned
 \det+

@@ -143,7 +143,8 @@ fn mask_parameters(text: &str, secrets: &mut Vec<String>) -> String {
         let (name, is_in_query) = (&before[ahead.len()..], ahead.ends_with(['?', '&']));
         at += length + sign.len();
         let rest = text[at..].trim_ascii_start();
-        if looks_secret(name) && !rest.starts_with('\'') {
+        let is_pxfs = is_in_query && ["pass", "pwd"].contains(&name.to_ascii_lowercase().as_str());
+        if (looks_secret(name) || is_pxfs) && !rest.starts_with('\'') {
             let start = text.len() - rest.len();
             let ends_value = |c: char| " \t\n\r|'".contains(c) || (is_in_query && c == '&');
             at = start + rest.find(ends_value).unwrap_or(rest.len());

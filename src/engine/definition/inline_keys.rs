@@ -2,7 +2,7 @@
 
 use super::Credentials;
 use super::options::{Given, Kind, Scope, find, invalid, is_location};
-use super::parse::split_locations;
+use super::parse::{PXF_PASSWORD, split_locations};
 use crate::Result;
 
 /// What stands for a secret in text that we return.
@@ -11,8 +11,8 @@ pub const MASK: &str = "********";
 pub const KEY_SERVER_PREFIX: &str = "bucket_fdw_keys_";
 const REFERENCE_PREFIX: &str = "stored:";
 
-/// A table's own keys and the queries of its URLs, as its options have them: each in the clear, or
-/// a reference to a key server.
+/// A table's own keys, the queries of its URLs and PXF's passwords, as its options have them: each
+/// in the clear, or a reference to a key server.
 #[derive(Debug)]
 pub struct InlineKeys(Credentials);
 
@@ -119,11 +119,15 @@ fn replace_keys(
             copied = value.len();
         } else if is_location(name) {
             for (index, piece) in split_locations(value)?.iter().enumerate() {
-                let keys = piece
-                    .parameters
-                    .iter()
-                    .filter(|parameter| is_key(parameter.name));
-                let keys = keys.map(|key| (key.name.to_owned(), key));
+                let keys =
+                    (piece.parameters.iter().enumerate()).filter_map(|(place, parameter)| {
+                        let name = match parameter.name {
+                            PXF_PASSWORD => format!("{}_{place}", Credentials::query_name(index)),
+                            name if is_key(name) => name.to_owned(),
+                            _ => return None,
+                        };
+                        Some((name, parameter))
+                    });
                 let query = piece
                     .query
                     .iter()

@@ -31,7 +31,7 @@ pub(super) fn has_macro(text: &str) -> bool {
     text.contains("@{")
 }
 
-pub(super) fn expand(mut text: &str, clock: &dyn Clock) -> Result<String> {
+pub fn expand(mut text: &str, clock: &dyn Clock) -> Result<String> {
     let mut expanded = String::new();
     while let Some((before, rest)) = text.split_once("@{") {
         let (call, after) = rest.split_once('}').ok_or_else(malformed)?;

@@ -22,6 +22,8 @@ pub struct ServerDefinition {
     /// `None` allows writes wherever reads are.
     pub writable_locations: Option<Vec<AllowedLocation>>,
     pub allowed_hosts: Vec<String>,
+    /// The folder that `gsfs://` locations stand for, with its closing slash.
+    pub gds_root: Option<String>,
     pub stall_timeout: Duration,
     /// `None` goes by time.
     pub max_retries: Option<u32>,
@@ -47,6 +49,7 @@ impl Default for ServerDefinition {
             allowed_locations: None,
             writable_locations: None,
             allowed_hosts: Vec::new(),
+            gds_root: None,
             stall_timeout: Duration::from_secs(60),
             max_retries: None,
             server_side_encryption: None,

@@ -41,6 +41,8 @@ pub struct Selection {
     pub ignore_table_log: bool,
     /// The keys are shown and not read, so a prefix that can be meant in two ways does no harm.
     pub is_inventory: bool,
+    /// A location is a whole key or folder, and never the start of a name. No option sets it.
+    pub has_whole_names: bool,
     pub path_filter: Vec<NameFilter>,
     pub file_filter: Vec<NameFilter>,
     pub shard: Option<Shard>,
@@ -246,6 +248,15 @@ pub struct WriteOptions {
     pub header_file: Option<String>,
     pub manifest: bool,
     pub storage_class: Option<String>,
+    /// The rows go to gpfdist or a command.
+    pub is_piped: bool,
+}
+
+impl WriteOptions {
+    /// Whether all of a statement's rows make one object, even if there are none.
+    pub fn is_one_object(&self) -> bool {
+        self.file_name.is_some() || self.is_piped
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -258,6 +269,11 @@ pub enum WriteMode {
 }
 
 impl TableDefinition {
+    /// Whether it is on gpfdist or a command.
+    pub fn is_piped(&self) -> bool {
+        (self.locations.first()).is_some_and(|location| location.bucket.protocol().is_piped)
+    }
+
     /// Gives the server's order to the columns that have none from themselves or the table.
     pub fn inherit_date_order(&mut self, order: Option<DateOrder>) {
         for column in &mut self.columns {

@@ -57,10 +57,14 @@ pub fn publish(outboxes: Vec<Arc<Outbox>>) -> Task<Result<Published>> {
 
         // What replaces an object cannot be undone, so it waits until the rest has succeeded.
         commit
-            .publish(commit.objects(|object| !object.replaces()))
+            .publish(commit.objects(|object| !object.replaces() && !is_piped(object)))
             .await?;
         commit.check_alone(&overwrites).await?;
         let manifests = commit.manifests(&overwrites).await?;
+        // Nor can what goes to gpfdist or a command, which must also keep its statements' order.
+        for piped in commit.objects(is_piped) {
+            commit.publish(vec![piped]).await?;
+        }
         commit.publish(commit.objects(Staged::replaces)).await?;
         commit.publish(manifests).await?;
         Ok(Published {
@@ -68,6 +72,10 @@ pub fn publish(outboxes: Vec<Arc<Outbox>>) -> Task<Result<Published>> {
             overwrites,
         })
     })
+}
+
+fn is_piped(object: &Staged) -> bool {
+    object.destination.options.is_piped
 }
 
 type Objects = Vec<(Arc<Staged>, Arc<Outbox>)>;

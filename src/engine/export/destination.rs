@@ -69,7 +69,7 @@ impl Destination {
         }
         match destination.file_key() {
             Some(key) => destination.check(&key)?,
-            None if destination.key_column.is_some() => {
+            None if destination.key_column.is_some() || destination.options.is_piped => {
                 destination.bucket.check_writable(&destination.prefix)?
             }
             None => destination.check(&destination.numbered_key("", 1))?,
@@ -119,6 +119,7 @@ impl Destination {
                 .with_detail("It has an empty, \".\" or \"..\" segment."));
             }
             Some(name) => format!("{}{folder}{name}", self.prefix),
+            None if self.options.is_piped => return Ok(self.prefix.clone()),
             None => self.numbered_key(
                 folder,
                 self.objects_named.fetch_add(1, Ordering::Relaxed) + 1,
@@ -195,6 +196,9 @@ impl Destination {
     /// The locks by which commits take turns, each with whether it is exclusive: one on the folder,
     /// and a shared one on each folder above it. Plain appends cannot disturb one another.
     pub fn locks(&self) -> Vec<(u64, bool)> {
+        if self.options.is_piped {
+            return Vec::new();
+        }
         let path = self.file_key().unwrap_or_else(|| self.prefix.clone());
         let ends = [0]
             .into_iter()

@@ -192,7 +192,7 @@ impl Export {
             .router
             .as_ref()
             .is_some_and(|router| router.streams.is_empty() && router.put_aside == 0);
-        if had_no_stream && destination.options.file_name.is_some() {
+        if had_no_stream && destination.options.is_one_object() {
             self.replay_into(b"").await?;
         }
         self.close_streams().await?;

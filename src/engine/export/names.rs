@@ -15,7 +15,8 @@ impl Names {
     /// Refuses a key that is written twice.
     pub fn of(outboxes: &[Arc<Outbox>]) -> Result<Self> {
         let mut names = HashMap::<_, Vec<_>>::new();
-        for object in outboxes.iter().flat_map(|outbox| outbox.objects()) {
+        let named = (outboxes.iter()).filter(|outbox| !outbox.destination.options.is_piped);
+        for object in named.flat_map(|outbox| outbox.objects()) {
             let (bucket, buckets) = (
                 &object.destination.bucket,
                 names.entry(object.key()).or_default(),

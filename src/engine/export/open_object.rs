@@ -34,9 +34,9 @@ static SENDING: Semaphore = Semaphore::const_new(MOST_SENT_BYTES);
 
 pub fn part_bytes(options: &WriteOptions) -> usize {
     let wanted = options.max_file_size.div_ceil(PLANNED_PARTS);
-    match options.file_name {
-        Some(_) => MOST_PART_BYTES as usize,
-        None => wanted.clamp(LEAST_PART_BYTES, MOST_PART_BYTES) as usize,
+    match options.is_one_object() {
+        true => MOST_PART_BYTES as usize,
+        false => wanted.clamp(LEAST_PART_BYTES, MOST_PART_BYTES) as usize,
     }
 }
 
@@ -84,7 +84,7 @@ impl OpenObject {
             .max_file_size
             .min(PLANNED_PARTS * self.part_bytes as u64);
         let size = self.size().max(self.piece_bytes) + piece.size as u64;
-        options.file_name.is_some() || (size <= limit && self.footer.bytes() < MOST_FOOTER_BYTES)
+        options.is_one_object() || (size <= limit && self.footer.bytes() < MOST_FOOTER_BYTES)
     }
 
     /// Adds bytes that are already encoded, before the writer begins.
@@ -185,9 +185,10 @@ impl OpenObject {
                     "An object has at most {MAX_PARTS} parts of {} MB.",
                     self.part_bytes >> 20
                 ))
-                .with_hint(
-                    "Drop the option file_name, so that the export is split into several objects.",
-                ));
+                .with_hint(match self.outbox.destination.options.is_piped {
+                    true => "Write the rows in several statements.",
+                    false => "Drop the option file_name, so that the export is split into several objects.",
+                }));
         }
         self.parts += 1;
         let least = MOST_SENT_BYTES / MOST_SENT_PARTS;

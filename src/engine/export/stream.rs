@@ -147,7 +147,7 @@ impl Joiner {
             }
         }
         if self.open.is_none()
-            && self.has_file_name()
+            && self.shared.outbox.destination.options.is_one_object()
             && self.shared.existing().is_none()
             && !self.has_object_per_row()
         {

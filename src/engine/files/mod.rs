@@ -6,6 +6,7 @@ pub mod hive;
 mod manifest;
 pub(crate) mod manifest_document;
 mod marker;
+mod piped;
 mod prefix;
 #[cfg(test)]
 mod tests;
@@ -72,6 +73,7 @@ impl Files {
     /// request. Finding no object at all is an error, unless `allow_empty`.
     pub fn of(account: &Account, table: &TableDefinition, narrowing: Narrowing) -> Result<Self> {
         Ok(Self::new(match &table.selection.set {
+            _ if table.is_piped() => Box::new(piped::Piped::new(account, table)?),
             SetKind::Prefixes => Box::new(prefix::Prefixes::new(account, table, narrowing)?),
             SetKind::Manifests | SetKind::ManifestFile => {
                 Box::new(manifest::Manifested::new(account, table)?)

@@ -1,7 +1,8 @@
 //! A server, whose credentials a statement uses on it, and what it has done with them.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
@@ -19,6 +20,8 @@ struct Inner {
     /// With the table's `region` and `encrypt` in place of the server's.
     server: ServerDefinition,
     access: Mutex<Arc<Access>>,
+    session: OnceLock<Session>,
+    is_for_one_pass: AtomicBool,
     outage: Outage,
     requests: AtomicU64,
     retries: AtomicU64,
@@ -32,6 +35,18 @@ pub(super) struct Access {
     pub writable_locations: Option<Vec<AllowedLocation>>,
     /// The credentials are meant for everyone, and the server is not the table's owner's.
     pub is_guest: bool,
+}
+
+/// What gpfdist and commands must know of the backend.
+#[derive(Debug, Default)]
+pub struct Session {
+    /// A superuser owns the table.
+    pub is_superusers: bool,
+    /// For a command's environment.
+    pub variables: Vec<(&'static str, String)>,
+    /// How the names of temporary files start.
+    pub temporary_path: PathBuf,
+    pub temporary_limit: Option<u64>,
 }
 
 /// What an [`Account`] has done so far.
@@ -68,6 +83,8 @@ impl Account {
         Self(Arc::new(Inner {
             access: Mutex::new(Access::new(&server, credentials, true)),
             server,
+            session: OnceLock::new(),
+            is_for_one_pass: AtomicBool::new(false),
             outage: Outage::default(),
             requests: AtomicU64::new(0),
             retries: AtomicU64::new(0),
@@ -78,6 +95,16 @@ impl Account {
     /// From now on, requests carry these credentials, and write where `server` now allows.
     pub fn authorize(&self, server: &ServerDefinition, credentials: &Credentials, is_guest: bool) {
         *self.0.access.lock() = Access::new(server, credentials, is_guest);
+    }
+
+    /// Before its first bucket.
+    pub fn set_session(&self, session: Session) {
+        self.0.session.set(session).expect("it is set once");
+    }
+
+    /// Promises that nothing will be read twice, so that a stream need not be kept.
+    pub fn expect_one_pass(&self) {
+        self.0.is_for_one_pass.store(true, Ordering::Relaxed);
     }
 
     /// Works out and checks the bucket's address. Sends no request.
@@ -99,6 +126,14 @@ impl Account {
 
     pub(super) fn access(&self) -> Arc<Access> {
         self.0.access.lock().clone()
+    }
+
+    pub(super) fn session(&self) -> &Session {
+        self.0.session.get_or_init(Session::default)
+    }
+
+    pub(super) fn is_for_one_pass(&self) -> bool {
+        self.0.is_for_one_pass.load(Ordering::Relaxed)
     }
 
     pub(super) fn outage(&self) -> &Outage {

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 
 use super::{
-    Account, Attributes, Depth, Entry, Found, Object, Page, Predecessor, Publication, Sink,
+    Account, Attributes, Depth, Entry, Found, Kind, Object, Page, Predecessor, Publication, Sink,
     Staging, Store, Task, Upload, spawn,
 };
 use crate::definition::AllowedLocation;
@@ -62,6 +62,23 @@ impl Bucket {
             location: 0,
             rows: None,
         }
+    }
+
+    /// The file with this number of a store that has a feed, or `None` after its last.
+    pub async fn piped(&self, key: &str, number: usize) -> Result<Option<Object>> {
+        let feed = self.store.feed().expect("the location is piped");
+        let entry = Entry {
+            key: key.to_owned(),
+            size: 0,
+            etag: String::new(),
+            last_modified: 0,
+            kind: Kind::Piped(number),
+        };
+        let name = feed.name(number).await?;
+        Ok(name.map(|url| Object {
+            url,
+            ..self.object(entry)
+        }))
     }
 
     pub(super) fn pages(&self, prefix: &str, depth: Depth) -> BoxStream<'static, Result<Page>> {

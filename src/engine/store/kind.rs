@@ -13,6 +13,9 @@ pub enum Kind {
     Alias(String),
     /// Only from its start to its end.
     Stream { is_sized: bool },
+    /// As a stream with no size, and only in its turn: the file with this number on gpfdist or a
+    /// command's output.
+    Piped(usize),
     /// It is an error to select it, or anything that may lie below it.
     Barred(Obstacle),
 }

@@ -13,15 +13,18 @@ mod arrival;
 mod azure;
 mod bucket;
 mod chunk;
+mod command;
 pub mod descriptors;
 mod file;
 mod gcs;
+mod gpfdist;
 mod http;
 mod kind;
 #[cfg(test)]
 pub mod memory;
 mod object;
 mod pages;
+mod pipe;
 pub mod read_ahead;
 mod retry;
 mod runtime;
@@ -38,7 +41,7 @@ use std::future::ready;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use account::{Account, Stats};
+pub use account::{Account, Session, Stats};
 use async_trait::async_trait;
 pub use bucket::Bucket;
 use bytes::Bytes;
@@ -48,6 +51,7 @@ use kind::changed;
 pub use kind::{Kind, Obstacle};
 pub use object::{Entry, Object, Packer};
 pub use pages::{KEYS_PER_PAGE, Pages};
+use pipe::{Feed, Pipe};
 pub use runtime::{Task, spawn};
 use tree::Tree;
 pub use writing::{Attributes, Found, Outcome, Predecessor, Publication, Staging, Stop, Upload};
@@ -69,6 +73,12 @@ fn open(account: &Account, reference: &BucketRef) -> Result<Arc<dyn Store>> {
         BucketRef::Sftp(host) => Arc::new(Tree::new(account, sftp::Sftp::new(account, host)?)),
         BucketRef::Http(resource) => Arc::new(http::Http::new(account, resource)?),
         BucketRef::File => Arc::new(Tree::new(account, file::Disk)),
+        BucketRef::Gpfdist(place) | BucketRef::Gpfdists(place) => {
+            Arc::new(Pipe::new(account, gpfdist::Server::new(account, place)?))
+        }
+        BucketRef::Command(command) => {
+            Arc::new(Pipe::new(account, command::Shell::new(account, command)))
+        }
     })
 }
 
@@ -95,6 +105,11 @@ pub trait Store: Debug + Send + Sync {
         None
     }
 
+    /// Of a store whose files pass by once, and are neither listed nor found.
+    fn feed(&self) -> Option<&Arc<Feed>> {
+        None
+    }
+
     /// The keys that start with `prefix`, each once, in any order. Nothing is sent before the first poll.
     fn list(&self, prefix: &str, _: Depth) -> BoxStream<'static, Result<Page>> {
         once(ready(Err(cannot("list", &self.url(prefix))))).boxed()
@@ -109,8 +124,8 @@ pub trait Store: Debug + Send + Sync {
         Err(cannot("read a part of", &self.url(&entry.key)))
     }
 
-    /// All of a [`Kind::Stream`]. Nothing is sent before the first poll, and there may be any pause
-    /// between two polls, so its descriptor is a lasting one.
+    /// All of a [`Kind::Stream`] or [`Kind::Piped`]. Nothing is sent before the first poll, and there
+    /// may be any pause between two polls, so its descriptor is a lasting one.
     fn stream(&self, entry: &Entry) -> BoxStream<'static, Result<Bytes>> {
         once(ready(Err(cannot("stream", &self.url(&entry.key))))).boxed()
     }

@@ -23,11 +23,12 @@ pub struct Entry {
 
 impl Entry {
     pub fn is_stream(&self) -> bool {
-        matches!(self.kind, Kind::Stream { .. })
+        matches!(self.kind, Kind::Stream { .. } | Kind::Piped(_))
     }
 
     pub fn known_size(&self) -> Option<u64> {
-        (self.kind != Kind::Stream { is_sized: false }).then_some(self.size)
+        let is_unknown = matches!(self.kind, Kind::Stream { is_sized: false } | Kind::Piped(_));
+        (!is_unknown).then_some(self.size)
     }
 
     pub fn known_time(&self) -> Option<i64> {

@@ -13,7 +13,8 @@ pub struct Sampler;
 impl Analyzer for Sampler {
     fn bytes(relation: &Relation) -> Option<u64> {
         let table = Table::define(relation);
-        if table.definition.write.is_some() {
+        // To read a stream could use up its rows.
+        if table.definition.write.is_some() || table.definition.is_piped() {
             return None;
         }
         // Reading the rows gives the notices.

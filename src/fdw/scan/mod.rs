@@ -114,6 +114,9 @@ impl ForeignScan for TableScan {
                 Purpose::Query(request.query),
             )
         });
+        if let Some(reader) = reader.as_ref().filter(|_| !request.may_repeat) {
+            reader.decoder.objects.account.expect_one_pass();
+        }
         Self {
             way: Way::Plain,
             is_aggregated: false,

@@ -12,6 +12,7 @@ use crate::pg::catalog::relation::Relation;
 use crate::pg::compat;
 use crate::pg::exec::list;
 use crate::pg::exec::qual::Qual;
+use crate::pg::exec::repeats::may_repeat;
 use crate::pg::exec::row::{self, Row};
 use crate::pg::runtime::error::boundary;
 use crate::pg::runtime::{memory, text};
@@ -58,6 +59,8 @@ pub struct ScanRequest {
     pub quals: Vec<Qual>,
     /// No row will be asked for.
     pub is_explain_only: bool,
+    /// It may be restarted.
+    pub may_repeat: bool,
 }
 
 /// It is dropped with the query's memory, also after an error, when `end` is not called.
@@ -116,6 +119,7 @@ unsafe extern "C-unwind" fn begin<S: Aggregating>(
                     .map(|index| index as usize)
                     .collect(),
                 quals: Qual::of_scan(node),
+                may_repeat: may_repeat(&(*node).ss.ps),
                 is_explain_only: flags & pg_sys::EXEC_FLAG_EXPLAIN_ONLY as c_int != 0,
             });
             if scan.needs_subtransactions() && !compat::PARALLEL_SUBTRANSACTIONS {

@@ -59,7 +59,11 @@ impl Server {
 
     /// Raises an error unless the current user has `USAGE`.
     pub fn require_usage(&self) {
-        let verdict = compat::server_usage(self.oid, roles::current_user());
+        self.require_usage_of(roles::current_user());
+    }
+
+    pub fn require_usage_of(&self, role: Oid) {
+        let verdict = compat::server_usage(self.oid, role);
         let name = text::to_c(&self.name);
         // SAFETY: the name is a C string; a verdict of "OK" raises nothing.
         unsafe {

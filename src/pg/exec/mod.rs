@@ -9,6 +9,7 @@ pub mod packing;
 pub mod plan;
 pub mod projection;
 pub mod qual;
+pub(super) mod repeats;
 pub mod row;
 pub mod row_rules;
 pub mod sorter;

@@ -9,6 +9,7 @@ pub mod error;
 pub mod files;
 pub mod memory;
 pub mod progress;
+pub mod session;
 pub mod settings;
 pub mod text;
 pub mod transaction;

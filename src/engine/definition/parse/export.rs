@@ -12,9 +12,10 @@ const DEFAULT_FILE_SIZE: u64 = 1 << 30;
 const NO_APPEND: &str = "Choose another write_mode, or drop the option file_name.";
 
 pub fn parse(given: &Given, table: &TableDefinition, clock: &dyn Clock) -> Result<WriteOptions> {
-    let [location] = &table.locations[..] else {
+    let (location, is_piped) = (&table.locations[0], table.is_piped());
+    if table.locations.len() > 1 && !is_piped {
         return Err(invalid("a write-only table takes one location"));
-    };
+    }
     if location.glob.is_some() {
         return Err(
             invalid("the location of a write-only table cannot hold a glob")
@@ -53,6 +54,7 @@ pub fn parse(given: &Given, table: &TableDefinition, clock: &dyn Clock) -> Resul
     }
     check_inner_codec(given, table)?;
     Ok(WriteOptions {
+        is_piped,
         mode,
         file_name,
         max_file_size: given

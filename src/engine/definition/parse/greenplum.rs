@@ -1,39 +1,41 @@
 //! What only Greenplum's tables have: formatters, and sources that are not buckets.
 
-use super::formatter::{Formatter, is_width, value_of};
+use super::formatter::{Formatter, value_of};
+use super::gds::is_gds;
 use super::location::is_label;
+use super::location_list::Written;
+use super::pxf::{Pxf, is_transport};
 use super::split_locations;
-use crate::Result;
 use crate::definition::Protocol;
 use crate::definition::options::{Given, invalid, invalid_value, is_location};
+use crate::{Error, Result};
 
 /// Greenplum also has users' own protocols; under any other option's name they are a mistake.
-fn is_greenplum_only(option: &str, scheme: &str) -> bool {
+fn is_users_own(option: &str, piece: &Written) -> bool {
     option.eq_ignore_ascii_case("location_uris")
-        && is_label(scheme)
-        && Protocol::of(scheme).is_none()
+        && is_label(&piece.scheme)
+        && Protocol::of(&piece.scheme).is_none()
+        && piece.scheme != "pxf"
+        && !is_gds(piece)
 }
 
 /// What keeps the table from being used, though it may be created so that a schema restores.
-pub fn unsupported_feature(options: &[(String, String)]) -> Result<Option<String>> {
-    let is_command = |(name, value): &(String, String)| {
-        name.eq_ignore_ascii_case("command") && !is_width(options, name, value)
+pub fn obstacle(options: &[(String, String)]) -> Result<Option<Error>> {
+    let unsupported = |feature: String| {
+        Error::unsupported(format!("{feature} is not supported"))
+            .with_hint("Point the table at a built-in kind of location, in a built-in format.")
     };
-    if options.iter().any(is_command) {
-        return Ok(Some("option \"command\"".to_owned()));
-    }
-    for (name, list) in options {
-        if is_location(name)
-            && let Some(piece) = split_locations(list)?
-                .iter()
-                .find(|piece| piece.is_unsupported() || is_greenplum_only(name, &piece.scheme))
-        {
-            return Ok(Some(format!("protocol \"{}://\"", piece.scheme)));
+    for (name, list) in options.iter().filter(|(name, _)| is_location(name)) {
+        if let Some(piece) = (split_locations(list)?.iter()).find(|it| is_users_own(name, it)) {
+            let protocol = format!("protocol \"{}://\"", piece.scheme);
+            return Ok(Some(unsupported(protocol)));
         }
     }
-    Ok(value_of(options, "formatter")
-        .filter(|_| Formatter::of(options).is_none())
-        .map(|formatter| format!("formatter \"{formatter}\"")))
+    let pxf = Pxf::find(options)?;
+    let formatter = value_of(options, "formatter")
+        .filter(|name| Formatter::of(options).is_none() && !(pxf.is_some() && is_transport(name)))
+        .map(|name| unsupported(format!("formatter \"{name}\"")));
+    Ok(pxf.and_then(|pxf| pxf.obstacle()).or(formatter))
 }
 
 pub fn check(given: &Given, formatter: Option<Formatter>, writes: bool) -> Result<()> {

@@ -9,7 +9,6 @@ use crate::{Error, Result};
 const MAX_LOCATIONS: usize = 10_000;
 const COS_PARAMETERS: &[&str] = &["secretId", "secretKey", "compressType", "https"];
 const GREENPLUM_PARAMETERS: &[&str] = &["config", "config_server", "region", "section"];
-const UNSUPPORTED_SCHEMES: &[&str] = &["gpfdist", "gpfdists", "pxf"];
 
 /// One location of a list, with its escapes and macros still in it.
 pub struct Written<'a> {
@@ -34,11 +33,6 @@ impl Written<'_> {
     pub fn parameter(&self, name: &str) -> Option<&str> {
         let found = self.parameters.iter().find(|own| own.name == name);
         found.map(|parameter| parameter.value)
-    }
-
-    /// One of Greenplum's protocols that have nothing to do with object storage.
-    pub fn is_unsupported(&self) -> bool {
-        UNSUPPORTED_SCHEMES.contains(&self.scheme.as_str())
     }
 }
 
@@ -92,10 +86,10 @@ fn piece(mut text: &str, offset: usize) -> Result<Written<'_>> {
         "cos" => COS_PARAMETERS,
         "s3" => GREENPLUM_PARAMETERS,
         "pxf" => {
-            piece.parameters = pxf_keys(text, offset);
+            piece.parameters = super::pxf::secrets(text, offset);
             return Ok(piece);
         }
-        _ if piece.is_unsupported() => return Ok(piece),
+        "gpfdist" | "gpfdists" => return Ok(piece),
         _ => &[],
     };
     // Keys may hold spaces and `=`, so only a name that is meant as a parameter ends the address.
@@ -156,24 +150,6 @@ fn holds_stray_key(address: &str) -> bool {
         "security-token=",
     ];
     (follows_space.iter().chain(&assigned)).any(|stray| plain.contains(stray))
-}
-
-/// PXF takes a bucket's keys in its query. The table cannot be used, but they must not show.
-fn pxf_keys(text: &str, offset: usize) -> Vec<Parameter<'_>> {
-    let key = |(at, _): (usize, &str)| {
-        let item = text[at + 1..].split(['?', '&']).next()?;
-        let (name, value) = assignment(item)?;
-        let name = match name.to_ascii_lowercase().as_str() {
-            "accesskey" => "secretId",
-            "secretkey" => "secretKey",
-            _ => return None,
-        };
-        let start = offset + at + 1 + item.len() - value.len();
-        let value = value.trim_ascii_end();
-        let span = start..start + value.len();
-        (!value.is_empty()).then_some(Parameter { name, value, span })
-    };
-    text.match_indices(['?', '&']).filter_map(key).collect()
 }
 
 /// The name before a leading `name=`, and the text after it.

@@ -1,13 +1,17 @@
 //! From option lists to typed definitions. The validator and every statement use the same code.
 
 mod columns;
+mod detour;
 mod export;
 mod formatter;
+mod gds;
 mod greenplum;
 mod location;
 mod location_list;
 mod names;
+mod pipes;
 mod places;
+mod pxf;
 mod selection;
 mod server;
 mod table;
@@ -15,13 +19,16 @@ mod text;
 
 pub use columns::is_smalldatetime;
 pub use formatter::new_field_order;
+pub use gds::is_on_gds;
 pub(super) use location::{first_segment, is_authority, is_dotted_name, is_label};
 pub use location_list::as_folder;
 pub use location_list::location_parameters;
 pub(super) use location_list::{Written, invalid_location, split_locations};
 pub use names::{quote_name, split_names};
+pub(super) use pxf::PASSWORD as PXF_PASSWORD;
+pub use pxf::pxf_server;
 pub(super) use server::is_header_text;
-pub use table::{excuse_restored, needed_roles};
+pub use table::{excuse_restored, names_stream, needed_roles};
 
 use super::options::{Given, Scope, check_size};
 use super::{Credentials, Formats, ServerDefinition};

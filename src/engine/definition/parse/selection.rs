@@ -16,6 +16,7 @@ pub fn parse(given: &Given, writes: bool) -> Result<Selection> {
         allow_empty: given.is_set("allow_empty"),
         ignore_table_log: given.is_set("ignore_table_log"),
         is_inventory: false,
+        has_whole_names: false,
         path_filter: filters(given, "path_filter")?,
         file_filter: filters(given, "file_filter")?,
         shard: given.text("shard").map(shard).transpose()?,

@@ -46,6 +46,7 @@ impl ServerDefinition {
             allowed_hosts: given
                 .text("allowed_hosts")
                 .map_or(Ok(Vec::new()), allowed_hosts)?,
+            gds_root: super::gds::root(&given)?,
             stall_timeout: (given.integer("stall_timeout")).map_or(defaults.stall_timeout, |ms| {
                 Duration::from_millis(ms as u64)
             }),

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::columns::{self, TableWide};
 use super::formatter::{self, Formatter};
-use super::{export, greenplum, selection, server, split_locations, split_names, text};
+use super::{
+    detour, export, gds, greenplum, pipes, selection, server, split_locations, split_names, text,
+};
 use crate::definition::options::{
     Given, Scope, check_size, find, invalid, invalid_value, is_location, looks_secret, parse_bool,
     table_option,
@@ -26,26 +28,39 @@ impl TableDefinition {
         columns: Vec<(Column, Vec<(String, String)>)>,
         clock: &dyn Clock,
     ) -> Result<Self> {
+        Self::parse_below(None, formats, options, columns, clock)
+    }
+
+    /// For a table whose server may have a `gds_root`.
+    pub fn parse_below(
+        gds_root: Option<&str>,
+        formats: Formats,
+        options: &[(String, String)],
+        mut columns: Vec<(Column, Vec<(String, String)>)>,
+        clock: &dyn Clock,
+    ) -> Result<Self> {
         check_size(options)?;
-        if let Some(feature) = greenplum::unsupported_feature(options)? {
-            return Err(Error::unsupported(format!("{feature} is not supported"))
-                .with_detail("Such a table can be created, so that a Greenplum schema restores, but not used.")
-                .with_hint("Point the table at a bucket, in a built-in format."));
+        if let Some(obstacle) = greenplum::obstacle(options)? {
+            return Err(obstacle.with_detail(
+                "Such a table can be created, so that a Greenplum schema restores, but not used.",
+            ));
         }
-        let (mut table, table_wide) = parse_options(formats, options, clock)?;
+        let (mut table, table_wide) = parse_direct(gds_root, formats, options, clock)?;
+        detour::add_paths(options, &mut columns)?;
         table.columns = columns::parse(formats, &table, &table_wide, columns)?;
+        pipes::check_columns(&table)?;
         (table.format.check)(&table)?;
         Ok(table)
     }
 }
 
 pub fn validate(formats: Formats, options: &[(String, String)]) -> Result<Vec<Notice>> {
-    if let Some(feature) = greenplum::unsupported_feature(options)? {
-        return keep_unusable(options, format!("{feature} is not supported"));
+    if let Some(obstacle) = greenplum::obstacle(options)? {
+        return keep_unusable(options, &obstacle);
     }
-    let (table, _) = parse_options(formats, options, &ANY_TIME)?;
+    let (table, _) = parse_direct(Some(gds::ANY_ROOT), formats, options, &ANY_TIME)?;
     (table.format.check)(&table)?;
-    let mut notices = Vec::new();
+    let mut notices = Vec::from_iter(pipes::public_command_warning(options));
     if InlineKeys::find(options)?.is_some_and(|keys| keys.any_is(MASK)) {
         notices.push(
             Notice::warning("the table's keys are masks, not real keys")
@@ -67,39 +82,64 @@ pub fn validate(formats: Formats, options: &[(String, String)]) -> Result<Vec<No
     Ok(notices)
 }
 
-fn keep_unusable(options: &[(String, String)], why: String) -> Result<Vec<Notice>> {
+fn keep_unusable(options: &[(String, String)], why: &Error) -> Result<Vec<Notice>> {
     // A key under a name that is not known would stay where every role reads it.
     let may_be_key = |(name, value): &&(String, String)| {
         looks_secret(name) && !formatter::is_width(options, name, value)
     };
     Given::new(Scope::Table, options.iter().filter(may_be_key))?;
     InlineKeys::find(options)?;
-    Ok(vec![Notice::warning(why).with_detail(
-        "The table is kept, but using it is an error.",
-    )])
+    let mut warning = Notice::warning(why.message.clone())
+        .with_detail("The table is kept, but using it is an error.");
+    warning.hint.clone_from(&why.hint);
+    let warnings = [Some(warning), pipes::public_command_warning(options)];
+    Ok(warnings.into_iter().flatten().collect())
 }
 
 /// The protocols of a table's locations, whatever else is wrong with its options.
 fn protocols(options: &[(String, String)]) -> impl Iterator<Item = &'static Protocol> {
     let lists = options.iter().filter(|(name, _)| is_location(name));
     let pieces = lists.flat_map(|(_, list)| split_locations(list).unwrap_or_default());
-    pieces.filter_map(|piece| Protocol::of(&piece.scheme))
+    (pieces.filter_map(|piece| Protocol::of(&piece.scheme)))
+        .chain(pipes::has_command(options).then(Protocol::of_commands))
+}
+
+/// Whether a table with these options would be on gpfdist or a command.
+pub fn names_stream(options: &[(String, String)]) -> bool {
+    protocols(options).any(|protocol| protocol.is_piped)
 }
 
 /// The predefined roles that it takes to name a table's locations, or to own the table.
 pub fn needed_roles(options: &[(String, String)]) -> BTreeSet<&'static str> {
     let writes = table_option(options, "write_only").and_then(parse_bool) == Some(true);
-    let roles = protocols(options).filter_map(|protocol| protocol.roles);
+    let direct = detour::direct_options(options, None).ok().flatten();
+    let roles = protocols(direct.as_deref().unwrap_or(options)).filter_map(|it| it.roles);
     roles.map(|roles| roles[usize::from(writes)]).collect()
 }
 
 /// For a table that a restore could not create. 0.1.0 checked nothing of one that is not on S3.
 pub fn excuse_restored(options: &[(String, String)], error: Error) -> Result<Vec<Notice>> {
     check_size(options)?;
-    match protocols(options).all(Protocol::is_s3) {
+    match protocols(options).all(Protocol::is_s3) && !detour::is_taken(options) {
         true => Err(error),
-        false => keep_unusable(options, error.message.clone()),
+        false => keep_unusable(options, &error),
     }
+}
+
+/// As `parse_options`, with the files' own location in the place of PXF's or GDS's.
+fn parse_direct(
+    gds_root: Option<&str>,
+    formats: Formats,
+    options: &[(String, String)],
+    clock: &dyn Clock,
+) -> Result<(TableDefinition, TableWide)> {
+    let Some(direct) = detour::direct_options(options, gds_root)? else {
+        return parse_options(formats, options, clock);
+    };
+    let (mut table, table_wide) = parse_options(formats, &direct, clock)?;
+    table.selection.has_whole_names = true;
+    (table.locations.iter_mut()).for_each(|location| location.is_vendors = true);
+    Ok((table, table_wide))
 }
 
 /// Everything that does not need the columns.
@@ -121,7 +161,10 @@ fn parse_options(
             given.add(name, value)?;
         }
     }
-    let list = given.text("location").map(str::to_owned).ok_or_else(|| {
+    let command = pipes::command(&given)?;
+    let list =
+        (given.text("location").map(str::to_owned)).or(command.as_ref().map(|_| String::new()));
+    let list = list.ok_or_else(|| {
         Error::new(
             SqlState::INVALID_TABLE_DEFINITION,
             "option \"location\" is required",
@@ -147,7 +190,10 @@ fn parse_options(
     let mut table = TableDefinition::new(format, Vec::new());
     table.format_given = given.is_set("format");
     table.selection = selection::parse(&given, writes)?;
-    table.locations = Location::parse_list(&list, table.selection.exact, clock)?;
+    table.locations = match command {
+        Some(command) => vec![command],
+        None => Location::parse_list(&list, table.selection.exact, clock)?,
+    };
     if given.bool("allow_empty").is_none() && !writes && !table.selection.exact {
         table.selection.allow_empty = table.locations.iter().all(is_greenplums_s3);
     }
@@ -171,6 +217,7 @@ fn parse_options(
     table.strict = given.is_set("strict");
     given.check_apart("strict", "ignore_extra_data")?;
     table.rejects = rejects(&given)?;
+    pipes::settle(&given, &mut table)?;
     if writes {
         table.write = Some(export::parse(&given, &table, clock)?);
         export::start_names(&given, &mut table.locations[0], clock)?;

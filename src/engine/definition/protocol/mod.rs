@@ -1,14 +1,19 @@
 //! The kinds of store, as locations and options see them: a file for each.
 
 mod azure;
+mod command;
 mod file;
 mod gcs;
+mod gpfdist;
 mod http;
 mod s3;
 mod sftp;
 
 pub use azure::AzureContainer;
+pub use command::Command;
 pub use gcs::SERVICE_ACCOUNT_FIELDS;
+use gpfdist::tls as gpfdists;
+pub use gpfdist::{GPFDIST_PORT, Gpfdist, Records};
 pub use http::Resource;
 pub use s3::{Provider, S3Bucket};
 pub use sftp::{HostKey, SSH_PORT};
@@ -45,6 +50,9 @@ protocols! {
     sftp => Sftp(String),
     http => Http(Resource),
     file => File,
+    gpfdist => Gpfdist(Gpfdist),
+    gpfdists => Gpfdists(Gpfdist),
+    command => Command(Command),
 }
 
 impl BucketRef {
@@ -76,6 +84,8 @@ pub struct Protocol {
     pub is_listable: bool,
     /// What follows a `?` is a secret.
     pub has_query: bool,
+    /// What is read cannot be read again, nor what is written taken back.
+    pub is_piped: bool,
 }
 
 pub(super) struct Parsed {
@@ -103,7 +113,23 @@ impl Protocol {
             is_writable: true,
             is_listable: true,
             has_query: false,
+            is_piped: false,
         }
+    }
+
+    const fn piped(
+        schemes: &'static [&'static str],
+        parse: fn(&Written, &str) -> Result<Parsed>,
+    ) -> Self {
+        Self {
+            is_listable: false,
+            is_piped: true,
+            ..Self::new(schemes, parse)
+        }
+    }
+
+    pub(super) fn of_commands() -> &'static Self {
+        &command::PROTOCOL
     }
 
     /// `scheme` is in lower case.
@@ -132,7 +158,10 @@ impl Protocol {
 
     /// As in "s3:// locations".
     pub fn noun(&self) -> String {
-        format!("{}:// locations", self.schemes[0])
+        match self.schemes.first() {
+            Some(scheme) => format!("{scheme}:// locations"),
+            None => "commands".to_owned(),
+        }
     }
 }
 

@@ -288,14 +288,8 @@ fn the_validator_refuses() {
 #[test]
 fn greenplums_other_sources_restore_but_do_not_work() {
     let cases = [
-        ("location_uris=gpfdist://h:8080/a; strange=1", "gpfdist://"),
-        (
-            "location=gpfdists://h/a; formatter=fixedwidth_in; password=20",
-            "gpfdists://",
-        ),
-        ("location=pxf://a?PROFILE=b", "pxf://"),
-        ("location_uris=demoprot://a", "demoprot://"),
-        ("command=ls; execute_on=PER_HOST", "command"),
+        ("location=pxf://a?PROFILE=b", "PXF profile \"b\""),
+        ("location_uris=demoprot://a; strange=1", "demoprot://"),
         ("format=custom; formatter=mine", "formatter \"mine\""),
     ];
     for (text, cause) in cases {
@@ -303,7 +297,7 @@ fn greenplums_other_sources_restore_but_do_not_work() {
         assert!(notices[0].message.contains(cause), "{notices:?}");
         assert_refused(define(text, &[]), cause, text);
     }
-    let misspelled = options("command=ls; secret_acess_key=x");
+    let misspelled = options("location_uris=demoprot://a; secret_acess_key=x");
     assert_refused(
         validate(format::all(), Scope::Table, &misspelled, true),
         "invalid option",

@@ -22,6 +22,7 @@ pub struct Selector {
     /// How many slashes a matching key has, if the glob fixes that.
     depth: Option<usize>,
     exact: bool,
+    has_whole_names: bool,
     include_hidden: bool,
     /// The glob's names that begin with a literal `_` or `.`.
     spelled_out: Vec<Glob>,
@@ -46,9 +47,13 @@ impl Selector {
             passes: 1 + filters.chain(&glob).map(Glob::passes).sum::<usize>(),
             prefix: location.prefix.clone(),
             glob,
-            depth: (location.glob.as_ref().filter(|glob| !glob.contains("**")))
-                .map(|glob| glob.matches('/').count()),
+            depth: (location
+                .glob
+                .as_ref()
+                .filter(|glob| !glob.contains("**") && !selection.has_whole_names))
+            .map(|glob| glob.matches('/').count()),
             exact: selection.exact,
+            has_whole_names: selection.has_whole_names,
             include_hidden: selection.include_hidden,
             spelled_out: below
                 .filter(|name| is_hidden_name(name))
@@ -116,9 +121,20 @@ impl Selector {
         (folders.split('/').chain(paths).chain([folders]), name)
     }
 
+    /// Whether the location is the key, or one of its folders.
+    fn names_whole(&self, key: &str) -> bool {
+        let slashes = key.match_indices('/');
+        let folders = slashes.flat_map(|(slash, _)| [&key[..slash], &key[..=slash]]);
+        folders.chain(["", key]).any(|path| match &self.glob {
+            Some(glob) => !path.is_empty() && glob.matches(path),
+            None => path == self.prefix,
+        })
+    }
+
     pub(super) fn judge_key(&self, key: &str) -> Verdict {
         let matches = match self.exact {
             true => key == self.prefix,
+            false if self.has_whole_names => key.starts_with(&self.prefix) && self.names_whole(key),
             false => {
                 key.starts_with(&self.prefix)
                     && self.glob.as_ref().is_none_or(|glob| glob.matches(key))

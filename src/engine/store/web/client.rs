@@ -11,9 +11,15 @@ use parking_lot::Mutex;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Proxy, redirect};
 
+use rustls::client::Resumption;
+use rustls::pki_types::PrivateKeyDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+
 use super::failure::root_cause;
 use super::tls::{self, Certificates};
 use crate::definition::Endpoint;
+use crate::store::Account;
 use crate::store::descriptors::Connection;
 use crate::{Error, Result, SqlState};
 
@@ -130,6 +136,38 @@ pub fn client(https: bool, ca_file: Option<&Path>) -> Result<Client> {
     }
     clients.push((trust, client.clone()));
     Ok(client)
+}
+
+/// For a connection of the caller's own, which shows the account's `client_cert` if it has one.
+pub fn mutual_tls(account: &Account) -> Result<rustls::ClientConfig> {
+    let trusting = client(true, account.server().ca_file.as_deref())?;
+    let mut config = Option::clone(&trusting.tls).expect("it is a client for TLS");
+    // A session that is resumed would have the identity of whoever began it.
+    config.resumption = Resumption::disabled();
+    let credentials = &account.access().credentials;
+    let Some((chain, key)) = (credentials.get("client_cert")).zip(credentials.get("client_key"))
+    else {
+        return Ok(config);
+    };
+    let refuse = |name: &str, what: &str| {
+        let message = format!("invalid value for option \"{name}\"");
+        Error::new(SqlState::INVALID_PARAMETER_VALUE, message)
+            .with_detail(format!("It holds no {what} in PEM format."))
+    };
+    let chain =
+        tls::certificates(chain.as_bytes()).ok_or_else(|| refuse("client_cert", "certificate"))?;
+    let key = (PrivateKeyDer::from_pem_slice(key.as_bytes()).ok())
+        .and_then(|key| {
+            config
+                .crypto_provider()
+                .key_provider
+                .load_private_key(key)
+                .ok()
+        })
+        .ok_or_else(|| refuse("client_key", "unencrypted key"))?;
+    config.client_auth_cert_resolver =
+        Arc::new(SingleCertAndKey::from(CertifiedKey::new(chain, key)));
+    Ok(config)
 }
 
 fn tls_config(trust: &Trust) -> Result<Option<rustls::ClientConfig>, rustls::Error> {

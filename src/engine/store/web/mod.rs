@@ -22,6 +22,7 @@ use async_trait::async_trait;
 use http::Method;
 use object_store::client::HttpRequest;
 
+pub use self::client::mutual_tls;
 pub use self::condition::Condition;
 use self::condition::Quirks;
 pub use self::delete::remove;

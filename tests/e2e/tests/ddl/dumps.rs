@@ -120,8 +120,12 @@ fn greenplum_and_cloudberry_dumps_restore() {
                 "x,bad"
             );
             assert_eq!(t.lines("TABLE fixed"), ["1|east"]);
-            t.error("TABLE feed").is("0A000").has("gpfdist://");
-            t.error("TABLE web").is("0A000").has("command");
+            assert!(
+                t.lines("EXPLAIN TABLE feed")
+                    .concat()
+                    .contains("gpfdist://etl2")
+            );
+            assert_eq!(t.value("SELECT count(*) FROM web"), "1");
         }
         t.run("INSERT INTO unload VALUES (1, NULL)");
         assert_eq!(t.get_text(&t.keys("unload/")[0]), "1|\\N\n");

@@ -70,7 +70,7 @@ fn keys_are_gone_by_the_end_of_the_statement() {
         "ALTER TABLE t OPTIONS (ADD \"Access_Key_Id\" '$ACCESS_KEY', ADD secretKey '$SECRET_KEY')"
             .to_owned(),
         format!(
-            "CREATE FOREIGN TABLE w (a int) SERVER lake OPTIONS (location_uris 'gpfdist://h/a | {COS}')"
+            "CREATE FOREIGN TABLE w (a int) SERVER lake OPTIONS (location_uris 'demoprot://h/a | {COS}')"
         ),
         "CREATE FOREIGN TABLE x (a int) SERVER lake
          OPTIONS (location_uris 'pxf://b/a?PROFILE=s3:text&accesskey=$ACCESS_KEY&SecretKey=$SECRET_KEY&SERVER=s')".to_owned(),

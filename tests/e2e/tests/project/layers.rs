@@ -44,7 +44,7 @@ const LAYERS: [(&str, &[&str]); 14] = [
 
 /// Folders whose parts are each registered in their `mod.rs`, with what those parts share.
 const REGISTRIES: [(&str, &[&str]); 3] = [
-    ("store", &["tree", "web"]),
+    ("store", &["pipe", "tree", "web"]),
     ("files", &["common", "hive", "prefix"]),
     (
         "format",
@@ -235,6 +235,7 @@ fn unsafe_code_is_in_the_pg_layer_and_a_few_spots_of_the_engine() {
         "src/pg/",
         "src/engine/memory/",
         "src/engine/threads.rs",
+        "src/engine/store/command/process.rs",
         "src/engine/format/delimited/",
     ];
     assert_eq!(
