@@ -8,6 +8,7 @@
 mod chart;
 mod data;
 mod elsewhere;
+mod gpfdist;
 mod grouping;
 mod link;
 mod meter;

@@ -154,6 +154,7 @@ fn stores() -> Vec<Row> {
     vec![
         row("Stores: `load()` from a local file", file, "our `load()` from MinIO", Load(CSV, Unlogged), TimesAsFast(1.0)),
         row("Stores: Q6 over SFTP", sftp, "`sftp`'s bare download", download, TimesAsFast(0.7)),
+        row("Stores: `INSERT … SELECT` from gpfdist", Work::Gpfdist(Full), "`COPY` of the same file", Work::CopyFile, TimesAsFast(3.0)),
     ]
 }
 
@@ -181,6 +182,7 @@ fn memory() -> Vec<Row> {
         flat("Memory of a scan that rejects every row", Rejects(Full), Rejects(Tenth)),
         flat("Memory of a Parquet scan", Scan(TenParquets, Near), Scan(Parquet(Full), Near)),
         flat("Memory of a Parquet load", Load(Parquet(Full), Unlogged), Load(Parquet(Tenth), Unlogged)),
+        flat("Memory of a load from gpfdist", Work::Gpfdist(Full), Work::Gpfdist(Tenth)),
         flat("Memory of a CSV export", Export(Full, Codec::Plain), Export(Tenth, Codec::Plain)),
         flat("Memory of a gzip export", Export(Full, Codec::Gzip), Export(Tenth, Codec::Gzip)),
     ]

@@ -8,6 +8,7 @@ use bucket_rig::process::{isolate, output};
 
 use super::data::{Data, FOLDERS, LINEITEM, Size, duckdb_reader, pieces_in_a_folder};
 use super::elsewhere::Elsewhere;
+use super::gpfdist;
 use super::grouping::Grouping;
 use super::meter::{self, Sample, answer};
 use super::real_tables::Filling;
@@ -49,6 +50,9 @@ pub enum Work {
     Strain(Strain),
     Fill(Filling),
     Elsewhere(Elsewhere),
+    Gpfdist(Size),
+    /// From the server's disk.
+    CopyFile,
 }
 
 pub fn q6(table: &str) -> String {
@@ -82,13 +86,14 @@ impl Work {
         match self {
             Self::Scan(data, _) | Self::FileFdw(data, _) | Self::DuckDb(data) => data,
             Self::Insert(data, _) | Self::Load(data, _) | Self::CopyFrom(data, _) => data,
-            Self::Rejects(size) | Self::Export(size, _) => Data::Csv(size),
+            Self::Rejects(size) | Self::Export(size, _) | Self::Gpfdist(size) => Data::Csv(size),
             Self::Grouping(grouping) => grouping.data(),
             Self::Strain(strain) => strain.data(),
             Self::Fill(filling) => filling.data,
             Self::Threads(_)
             | Self::Sessions
             | Self::Download
+            | Self::CopyFile
             | Self::CopyTo(_)
             | Self::Elsewhere(_) => Data::Csv(Size::Full),
         }
@@ -121,6 +126,8 @@ impl Work {
             Self::Strain(strain) => strain.run(&job),
             Self::Fill(filling) => filling.run(stage, check),
             Self::Elsewhere(work) => work.run(&job),
+            Self::Gpfdist(_) => gpfdist::insert(&job),
+            Self::CopyFile => gpfdist::copy_file(&job),
         }
     }
 }
