@@ -1,5 +1,7 @@
 //! Turns the values that were picked for one column into its cells.
 
+use memchr::memchr;
+
 use super::Shared;
 use crate::definition::{Column, ColumnType, PathStep};
 use crate::value::input::CellWriter;
@@ -30,8 +32,36 @@ impl<'a> Converter<'a> {
         }
     }
 
-    #[inline]
-    pub fn push(&mut self, slot: Slot<'a>, cells: &mut CellWriter<'_>) {
+    /// Pushes the slot at `node` of each record.
+    pub fn push_all(&mut self, records: &[&[Slot<'a>]], node: usize, cells: &mut CellWriter<'_>) {
+        use ColumnType::{Array, Composite, Json, Jsonb};
+        let ty = &self.column.ty;
+        let is_as_written = !self.converts
+            && cells.target().spelling.is_none()
+            && !matches!(ty, Json | Jsonb | Array { .. } | Composite(_));
+        let is_integer = ty.is_integer();
+        cells.push_fields(
+            records,
+            #[inline(always)]
+            |cells, record| {
+                if let (true, Slot::Found(json)) = (is_as_written, record[node]) {
+                    match json.as_bytes() {
+                        [b'"', text @ .., _] if memchr(b'\\', text).is_none() => return Some(text),
+                        [b'0'..=b'9' | b'-', ..] if is_integer => {
+                            return Some(whole_number(json).as_bytes());
+                        }
+                        number @ [b'0'..=b'9' | b'-', ..] => return Some(number),
+                        _ => {}
+                    }
+                }
+                self.push(record[node], cells);
+                None
+            },
+        );
+    }
+
+    #[inline(never)]
+    fn push(&mut self, slot: Slot<'a>, cells: &mut CellWriter<'_>) {
         let pushed = match slot {
             Slot::Found(json) => self.push_value(json, cells),
             Slot::Missing if self.shared.plan.table.text.force_mapping => {

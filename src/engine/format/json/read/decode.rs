@@ -13,8 +13,10 @@ use crate::format::text::{Block, LineEnds, Span, TextOrigin, UnconvertedOrigin};
 use crate::value::json::Slot;
 use crate::{Error, Result, SqlState};
 
-/// Bounds the memory for picked values when the table is wide and few of its columns are needed.
-const MAX_BATCH_SLOTS: usize = 128 << 10;
+/// So many picked values stay in the processor's cache while each column takes its turn.
+const MAX_BATCH_SLOTS: usize = 32 << 10;
+/// Checking this much text at once is quicker than checking each record.
+const CHECKED_BYTES: usize = 16 << 10;
 
 pub struct Records {
     shared: Arc<Shared>,
@@ -38,6 +40,8 @@ struct Progress {
 struct Picked<'a> {
     shared: &'a Shared,
     block: &'a Block,
+    /// A run of the block that is known to be valid, and where it starts.
+    checked: (&'a str, usize),
     picker: Picker<'a>,
     max_rows: usize,
     spans: Vec<Span>,
@@ -56,7 +60,19 @@ impl<'a> Picked<'a> {
     /// The text of a span, if it is valid. The marks of bytes that did not convert hold NUL, which
     /// the parser refuses anywhere but in a key.
     #[inline]
-    fn text(&self, span: Span) -> Result<&'a str> {
+    fn text(&mut self, span: Span) -> Result<&'a str> {
+        let (start, end) = (span.start as usize, span.end as usize);
+        if end > self.checked.1 + self.checked.0.len() {
+            let run = &self.block.bytes[start..self.block.bytes.len().min(start + CHECKED_BYTES)];
+            let run = &run[..memchr::memchr(0, run).unwrap_or(run.len())];
+            let valid = simdutf8::compat::from_utf8(run)
+                .or_else(|flaw| simdutf8::compat::from_utf8(&run[..flaw.valid_up_to()]));
+            self.checked = (valid.unwrap_or_default(), start);
+        }
+        let (run, offset) = self.checked;
+        if let Some(text) = run.get(start - offset..end - offset) {
+            return Ok(text);
+        }
         let bytes = &self.block.bytes[span.range()];
         let text = simdutf8::basic::from_utf8(bytes)
             .ok()
@@ -234,17 +250,13 @@ impl<'a> Picked<'a> {
         for (row, error) in self.faults {
             rows.fail_row(row, None, error);
         }
+        let records = Vec::from_iter(slots.chunks_exact(shared.paths.slots()));
         for &(column, node) in &shared.paths.columns {
-            let mut records = slots.chunks_exact(shared.paths.slots());
-            if records.all(|record| record[node] == Slot::Missing) {
+            if records.iter().all(|record| record[node] == Slot::Missing) {
                 rows.note_absent(column);
             }
-            let Some(mut cells) = rows.column(column) else {
-                continue;
-            };
-            let mut converter = Converter::new(shared, &cells.target().column);
-            for record in slots.chunks_exact(shared.paths.slots()) {
-                converter.push(record[node], &mut cells);
+            if let Some(mut cells) = rows.column(column) {
+                Converter::new(shared, &cells.target().column).push_all(&records, node, &mut cells);
             }
         }
         let origin = UnconvertedOrigin {
@@ -292,6 +304,7 @@ impl Part for Records {
         let mut picked = Picked {
             shared,
             block,
+            checked: ("", 0),
             picker: Picker::new(&shared.paths),
             max_rows: shared
                 .plan
