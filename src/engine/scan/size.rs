@@ -3,12 +3,15 @@
 use std::future::poll_fn;
 
 use super::{Event, Scan};
-use crate::Result;
 use crate::format::{ReadRequest, estimate, read};
 use crate::store::Object;
 use crate::store::source::Access;
+use crate::{Error, Result};
 
 pub async fn rows_in(objects: Vec<Object>, mut request: ReadRequest) -> Result<f64> {
+    if objects.iter().any(|object| object.known_size().is_none()) {
+        return Err(Error::unsupported("a stream does not tell its size"));
+    }
     request.needed.fill(false);
     let mut scan = Scan::new(request)?;
     if !matches!(read::access(scan.plan()), Access::Tail) {

@@ -19,6 +19,8 @@ use crate::pg::runtime::settings;
 
 /// Grouping by columns that the query does not group by pays only if this many rows share a group.
 const LEAST_GROUP_ROWS: f64 = 10.0;
+/// If this many mostly have one row each, PostgreSQL takes the rows more quickly than the groups.
+const MANY_GROUPS: f64 = 10_000.0;
 
 unsafe extern "C-unwind" {
     fn get_agg_clause_costs(
@@ -215,8 +217,10 @@ impl Query<'_> {
                 !is_coarse && !grouped_by.contains(&key.index)
             });
             let (groups, is_known) = self.estimate(to_list(keys.map(variable)), table.rows);
-            let pays =
-                doubtful.next().is_none() || is_known && groups * LEAST_GROUP_ROWS <= table.rows;
+            let pays = match doubtful.next() {
+                Some(_) => is_known && groups * LEAST_GROUP_ROWS <= table.rows,
+                None => !is_known || groups < MANY_GROUPS.max(table.rows / 2.0),
+            };
             pays.then_some(groups)
         }
     }

@@ -180,20 +180,13 @@ impl Groups {
 
     /// Adds a group with empty states.
     pub(super) fn add<'a>(&mut self, first_row: u32, key: impl Iterator<Item = Option<Value<'a>>>) {
-        let mut put = |parts: &[&[u8]]| (parts.iter()).for_each(|part| self.keys.extend(*part));
-        for value in key {
-            match value {
-                None => put(&[&[NULL]]),
-                Some(Value::Number(Decimal { units, scale })) => match i64::try_from(units) {
-                    Ok(units) => put(&[&[SHORT_NUMBER, scale], &units.to_ne_bytes()]),
-                    Err(_) => put(&[&[LONG_NUMBER, scale], &units.to_ne_bytes()]),
-                },
-                Some(Value::Float(number)) => put(&[&[FLOAT], &number.to_ne_bytes()]),
-                Some(Value::Bytes(bytes)) => {
-                    put(&[&[BYTES], &(bytes.len() as u32).to_ne_bytes(), bytes])
-                }
-            }
-        }
+        key.for_each(|value| put_value(value, &mut self.keys));
+        self.add_packed(first_row, &[]);
+    }
+
+    /// `key` is the rest of its key, as another group has had it.
+    pub(super) fn add_packed(&mut self, first_row: u32, key: &[u8]) {
+        self.keys.extend(key);
         self.first_rows.push(first_row);
         self.key_ends.push(self.keys.len());
         (self.states).resize(self.len() * self.width, State::Empty);
@@ -228,30 +221,49 @@ impl Groups {
 impl<'a> Group<'a> {
     /// In the order of the aggregation's.
     pub fn keys(&self) -> impl Iterator<Item = Option<Value<'a>>> + use<'a> {
-        fn next<const N: usize>(rest: &mut &[u8]) -> [u8; N] {
-            let (first, others) = rest.split_first_chunk().expect("a key is whole");
-            *rest = others;
-            *first
-        }
         let mut rest = self.key;
-        std::iter::from_fn(move || {
-            let rest = &mut rest;
-            Some(match *rest.split_off_first()? {
-                NULL => None,
-                FLOAT => Some(Value::Float(f64::from_ne_bytes(next(rest)))),
-                BYTES => {
-                    let len = u32::from_ne_bytes(next(rest)) as usize;
-                    rest.split_off(..len).map(Value::Bytes)
-                }
-                tag => {
-                    let [scale] = next(rest);
-                    let units = match tag {
-                        SHORT_NUMBER => i64::from_ne_bytes(next(rest)).into(),
-                        _ => i128::from_ne_bytes(next(rest)),
-                    };
-                    Some(Value::Number(Decimal { units, scale }))
-                }
-            })
-        })
+        std::iter::from_fn(move || next_value(&mut rest))
     }
+}
+
+#[inline]
+pub(super) fn put_value(value: Option<Value>, out: &mut Vec<u8>) {
+    let mut put = |parts: &[&[u8]]| parts.iter().for_each(|part| out.extend(*part));
+    match value {
+        None => put(&[&[NULL]]),
+        Some(Value::Number(Decimal { units, scale })) => match i64::try_from(units) {
+            Ok(units) => put(&[&[SHORT_NUMBER, scale], &units.to_ne_bytes()]),
+            Err(_) => put(&[&[LONG_NUMBER, scale], &units.to_ne_bytes()]),
+        },
+        Some(Value::Float(number)) => put(&[&[FLOAT], &number.to_ne_bytes()]),
+        Some(Value::Bytes(bytes)) => put(&[&[BYTES], &bytes.len().to_ne_bytes(), bytes]),
+    }
+}
+
+/// A value or NULL, unless there is no more.
+#[inline]
+pub(super) fn next_value<'a>(rest: &mut &'a [u8]) -> Option<Option<Value<'a>>> {
+    Some(match *rest.split_off_first()? {
+        NULL => None,
+        FLOAT => Some(Value::Float(f64::from_ne_bytes(next(rest)))),
+        BYTES => {
+            let len = usize::from_ne_bytes(next(rest));
+            rest.split_off(..len).map(Value::Bytes)
+        }
+        tag => {
+            let [scale] = next(rest);
+            let units = match tag {
+                SHORT_NUMBER => i64::from_ne_bytes(next(rest)).into(),
+                _ => i128::from_ne_bytes(next(rest)),
+            };
+            Some(Value::Number(Decimal { units, scale }))
+        }
+    })
+}
+
+#[inline]
+pub(super) fn next<const N: usize>(rest: &mut &[u8]) -> [u8; N] {
+    let (first, others) = rest.split_first_chunk().expect("a value is whole");
+    *rest = others;
+    *first
 }

@@ -12,6 +12,7 @@ mod arithmetic;
 mod expression;
 mod fold;
 mod groups;
+mod pack;
 mod pattern;
 mod table;
 #[cfg(test)]
@@ -25,6 +26,7 @@ use std::rc::Rc;
 pub use arithmetic::Operator;
 pub use expression::Expression;
 pub use groups::{Group, Groups, State};
+pub use pack::KeyHasher;
 pub use pattern::Pattern;
 pub use table::Table;
 pub use vector::{Value, Values, Vector};

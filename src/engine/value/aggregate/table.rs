@@ -43,6 +43,11 @@ impl Table {
         self.arriving = (groups, 0);
     }
 
+    /// Like [`Self::receive`], for what [`Groups::pack`] has made.
+    pub fn receive_packed(&mut self, bytes: &[u8]) {
+        self.receive(Groups::unpack(bytes, self.aggregation.aggregates.len()));
+    }
+
     /// Merges the latest batch's groups that start before one of its rows.
     pub fn merge_before(&mut self, row: usize) {
         let (mut batch, done) = mem::take(&mut self.arriving);

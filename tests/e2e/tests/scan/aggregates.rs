@@ -219,8 +219,8 @@ fn an_update_that_waits_for_another_computes_its_subquery_again() {
 }
 
 #[test]
-fn more_groups_than_the_budget_holds_are_handed_over_in_parts() {
-    const GROUPS: usize = 200_000;
+fn more_groups_than_the_budget_holds_are_merged_in_parts() {
+    const GROUPS: usize = 100_000;
     let t = Fixture::new();
     t.put("in/a.csv", numbered(GROUPS).repeat(2));
     t.table("t", "id int, v text", "in/", "format 'csv'");
@@ -231,6 +231,20 @@ fn more_groups_than_the_budget_holds_are_handed_over_in_parts() {
         t.value(query),
         format!("{GROUPS}|2|2|{}", GROUPS * (GROUPS + 1))
     );
+    let handed_over = format!("Foreign Scan (actual rows={GROUPS}");
+    assert!(plan(&t, ", ANALYZE, TIMING off", query).contains(&handed_over));
+    // The groups of a plain `numeric` go in their turn.
+    t.table(
+        "n",
+        "id numeric, v text COLLATE \"C\"",
+        "in/",
+        "format 'csv'",
+    );
+    for key in ["id", "v"] {
+        let groups =
+            format!("SELECT count(*), max(m) FROM (SELECT min(v) m FROM n GROUP BY {key}) q");
+        assert_eq!(t.value(&groups), format!("{GROUPS}|v99999"));
+    }
     let peak = t.value("SELECT peak_allocated_bytes >> 20 FROM bucket_fdw.resources()");
     assert!(peak.parse::<usize>().unwrap() < 16, "{peak} MB");
 }

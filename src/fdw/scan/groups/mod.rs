@@ -1,9 +1,12 @@
 //! Collects the groups that the helper threads make of a pass's rows.
 
+mod overflow;
+
 use std::sync::Arc;
 
 use bucket_engine::value::aggregate::{Aggregation, Group, Groups, Table};
 
+use self::overflow::Overflow;
 use crate::fdw::read::{Progress, Reader};
 use crate::pg::exec::row::Row;
 
@@ -12,6 +15,8 @@ pub struct Collector {
     table: Option<Table>,
     /// The query uses columns of the object, so no group may have rows of two.
     is_by_object: bool,
+    overflow: Overflow,
+    is_read: bool,
     waiting: Groups,
     given: usize,
 }
@@ -21,6 +26,8 @@ impl Collector {
         Self {
             table: Some(Table::new(aggregation)),
             is_by_object,
+            overflow: Overflow::default(),
+            is_read: false,
             waiting: Groups::default(),
             given: 0,
         }
@@ -29,13 +36,24 @@ impl Collector {
     /// The next row that is in no group; false if groups are to be taken first, or at the end.
     pub fn next(&mut self, reader: &mut Reader, row: &mut Row) -> bool {
         while let Some(table) = &mut self.table {
+            if self.is_read {
+                self.merge_overflow();
+                break;
+            }
+            // Unless its groups must go in their turn, PostgreSQL gets each only once, which saves
+            // it more than a temporary file costs.
+            let may_wait = !self.is_by_object && !table.aggregation().keeps_order;
             match reader.step(row) {
                 Progress::Row => return true,
                 Progress::Batch => {
                     table.receive(reader.decoder.take_groups());
-                    if table.is_full() {
-                        self.release_before(0);
-                        break;
+                    match table.is_full() {
+                        true if may_wait => self.overflow.push(&table.drain()),
+                        true => {
+                            self.release_before(0);
+                            break;
+                        }
+                        false => {}
                     }
                 }
                 Progress::ObjectDone if self.is_by_object => {
@@ -44,12 +62,28 @@ impl Collector {
                 }
                 Progress::ObjectDone => {}
                 Progress::End => {
-                    self.release_before(usize::MAX);
-                    self.table = None;
+                    self.is_read = true;
+                    if !self.overflow.is_empty() {
+                        table.merge_before(usize::MAX);
+                        self.overflow.push(&table.drain());
+                    }
                 }
             }
         }
         false
+    }
+
+    /// Releases one more part of it, or as much as fits. Ends the pass after the last.
+    fn merge_overflow(&mut self) {
+        let table = self.table.as_mut().expect("the pass goes on");
+        while let Some(groups) = self.overflow.next() {
+            table.receive_packed(&groups);
+            if table.is_full() {
+                break;
+            }
+        }
+        self.release_before(usize::MAX);
+        self.table.take_if(|_| self.overflow.is_empty());
     }
 
     pub fn has_ended(&self) -> bool {
