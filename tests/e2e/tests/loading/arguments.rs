@@ -109,7 +109,13 @@ fn views_whose_rows_do_not_each_come_from_one_row() {
         .is("42809")
         .has(says);
     }
-    assert!(t.s3().requests().is_empty());
+    // Planning a join lists the table.
+    assert!(
+        t.s3()
+            .requests()
+            .iter()
+            .all(|request| request.op != Op::Get)
+    );
 }
 
 #[test]
