@@ -1,6 +1,9 @@
 //! The options of a DWS table that mean something else here, or nothing.
 
+use std::collections::HashSet;
+
 use super::option_list::{OptionList, OptionValue};
+use crate::definition::parse_bool;
 use crate::{Error, Notice, Result, SqlState};
 
 /// Whether only DWS would take these options.
@@ -20,9 +23,10 @@ pub fn translate(options: &mut OptionList, notices: &mut Vec<Notice>) -> Result<
         options.push("foldername", names);
         options.set("exact", "true");
     }
+    let writes = options.text("write_only").and_then(parse_bool) == Some(true);
     for (name, value) in &mut options.0 {
         match (name.to_ascii_lowercase().as_str(), value) {
-            ("location", OptionValue::Text(list)) => *list = locations(list),
+            ("location", OptionValue::Text(list)) => *list = locations(list, writes),
             ("foldername", OptionValue::Text(list)) => *list = paths(list),
             _ => {}
         }
@@ -34,7 +38,7 @@ pub fn translate(options: &mut OptionList, notices: &mut Vec<Notice>) -> Result<
         );
     }
     let replaces = take_keyword(options, "checkencoding", &["high", "low", "no"])? == Some("low");
-    if replaces && options.holds_text() && options.get("write_only").is_none() {
+    if replaces && options.holds_text() && !writes {
         options.set("compatible_illegal_chars", "true");
     }
     let has_columns = !options
@@ -46,26 +50,33 @@ pub fn translate(options: &mut OptionList, notices: &mut Vec<Notice>) -> Result<
     Ok(())
 }
 
-/// There a list may end in a bar, and a bare path is a file of the database's host.
-fn locations(list: &str) -> String {
-    let pieces = || list.split('|').map(str::trim_ascii);
-    if !pieces().any(|piece| piece.is_empty() || piece.starts_with('/')) {
+/// There a list may end in a bar or repeat itself, a bare path is a file of the database's host, and
+/// an export's folder is no glob.
+fn locations(list: &str, writes: bool) -> String {
+    // Escapes are ours, so such a list is not.
+    if list.contains('\\') {
         return list.to_owned();
     }
     let url = |piece: &str| match piece.starts_with('/') {
+        true if writes => format!("file://{}", piece.replace('*', "\\*").replace('?', "\\?")),
         true => format!("file://{piece}"),
         false => piece.to_owned(),
     };
-    Vec::from_iter(pieces().filter(|piece| !piece.is_empty()).map(url)).join("|")
+    Vec::from_iter(distinct(list, '|').map(url)).join("|")
 }
 
 /// There paths are separated by commas.
 fn paths(list: &str) -> String {
-    let pieces = Vec::from_iter(list.split(',').map(str::trim_ascii));
-    match pieces.iter().all(|piece| piece.starts_with('/')) {
-        true => pieces.join("|"),
+    match distinct(list, ',').all(|piece| piece.starts_with('/')) {
+        true => Vec::from_iter(distinct(list, ',')).join("|"),
         false => list.to_owned(),
     }
+}
+
+fn distinct(list: &str, separator: char) -> impl Iterator<Item = &str> {
+    let mut seen = HashSet::new();
+    let pieces = list.split(separator).map(str::trim_ascii);
+    pieces.filter(move |piece| !piece.is_empty() && seen.insert(*piece))
 }
 
 fn take_keyword(

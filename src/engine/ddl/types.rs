@@ -65,6 +65,9 @@ pub fn translate(
     if written.sees_symbol('.') {
         return None;
     }
+    if name == "interval" {
+        return interval(written).map(|sql| (sql, None));
+    }
     let vendors = TYPES.iter().find(|it| it.name == name && !exists(name));
     written.eat("varying");
     let own_name = start.up_to(&written).sql();
@@ -95,6 +98,20 @@ pub fn translate(
             .and_then(|it| it.option)
             .filter(|_| written.is_empty()),
     ))
+}
+
+/// From after `INTERVAL`. There its first field may have a number of digits, as in `DAY(3) TO SECOND`.
+fn interval(mut rest: Cursor) -> Option<String> {
+    let start = rest;
+    rest.eat_any(&["year", "month", "day", "hour", "minute"])
+        .then_some(())?;
+    let field = start.up_to(&rest).sql();
+    rest.group().ok()?;
+    Some(
+        format!("interval {field} {}", rest.sql())
+            .trim_ascii_end()
+            .to_owned(),
+    )
 }
 
 /// The number in `10 CHAR` or `10 BYTE`.

@@ -34,7 +34,8 @@ pub struct Estimator;
 impl Planner for Estimator {
     fn estimate(relation: &Relation, reader: Option<Oid>) -> Estimate {
         let table = Table::define(relation);
-        let size = reader.and_then(|reader| measure(relation, &table, reader));
+        let told = table.definition.assumed_rows.map(|rows| rows as f64);
+        let size = told.or_else(|| measure(relation, &table, reader?));
         let columns = table.definition.columns;
         let unique =
             (relation.attributes.iter().zip(columns)).filter(|(_, column)| column.options.unique);

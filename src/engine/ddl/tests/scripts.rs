@@ -9,7 +9,7 @@ fn dws_types_become_postgresqls() {
          CREATE TABLE t (a TINYINT(3), b varchar2(5 CHAR) NOT NULL, c nvarchar2(2)[], d raw(8), e integer(5, 1), f s.clob,
            g number, h datetime, i character varying(3 byte), j smalldatetime, k \"blob\");
          CREATE FOREIGN TABLE f (LIKE t) SERVER x OPTIONS (format 'csv');
-         CREATE FOREIGN TABLE o (d blob, e binary_double) SERVER x OPTIONS (format 'orc')",
+         CREATE FOREIGN TABLE o (d blob, e binary_double, i interval day (3) to second(2)) SERVER x OPTIONS (format 'orc')",
     );
     let expected = [
         "CREATE TABLE t (a smallint, b varchar(5) NOT NULL, c varchar(2)[], d bytea, e numeric(5, 1), f s.clob, \
@@ -17,7 +17,7 @@ fn dws_types_become_postgresqls() {
         "CREATE FOREIGN TABLE f (a smallint, b varchar(5), c varchar(2)[], d bytea OPTIONS (hex 'true'), e numeric(5, 1), \
          f s.clob, g number, h datetime, i character varying(3), j timestamp(0) OPTIONS (smalldatetime 'true'), k \"blob\") \
          SERVER \"x\" OPTIONS (format 'csv')",
-        "CREATE FOREIGN TABLE o (d bytea, e double precision) SERVER \"x\" OPTIONS (format 'orc')",
+        "CREATE FOREIGN TABLE o (d bytea, e double precision, i interval day to second(2)) SERVER \"x\" OPTIONS (format 'orc')",
     ];
     assert_eq!(found[1..], expected);
 }
@@ -26,7 +26,11 @@ fn dws_types_become_postgresqls() {
 fn dws_options_become_ours() {
     let cases = [
         (
-            "gsmpp_server OPTIONS (location '/in/a | obs://b/c |', MODE 'Shared', checkencoding 'low') REMOTE LOG 'r' TO GROUP g",
+            "x OPTIONS (location '/out/*') WRITE ONLY",
+            r"location E'file:///out/\\*/', write_only 'true', empty_as_null 'true'",
+        ),
+        (
+            "gsmpp_server OPTIONS (location '/in/a | obs://b/c | /in/a |', MODE 'Shared', checkencoding 'low') REMOTE LOG 'r' TO GROUP g",
             "location 'file:///in/a|obs://b/c', log_errors 'enable', reject_limit '0', compatible_illegal_chars 'true', empty_as_null 'true'",
         ),
         (
@@ -114,7 +118,7 @@ fn each_statement_keeps_what_postgresql_has() {
         "BEGIN",
         "GRANT ALL ON protocol TO r",
         "CREATE ROLE createexttable",
-        "CREATE TABLE pg_exttable (encoding text,  raw int) WITH (fillfactor = 70)",
+        "CREATE TABLE pg_exttable (encoding text, raw int) WITH (fillfactor = 70)",
         "CREATE FUNCTION gp_read_error_log(text) RETURNS int RETURN 1",
         "CREATE SERVER s FOREIGN DATA WRAPPER hdfs_fdw OPTIONS (host 'h')",
         "DROP TABLE s.orders",

@@ -61,7 +61,7 @@ pub fn parse(given: &Given, format: &Format, writes: bool) -> Result<TextOptions
         text.eol = Some(String::new());
     }
     text.aligns_right = given.word("out_fix_alignment") == Some("align_right");
-    text.is_greenplums = given.is_set("execute_on");
+    text.is_greenplums = given.is_set("execute_on") && format.is_delimited();
     text.header = header(given, writes)?;
     text.trim = given.is_set("trim");
     text.skip_lines = given.integer("skip_lines").unwrap_or(0) as u64;

@@ -118,7 +118,9 @@ fn texts<'a>(all: Vec<&'a [u8]>, nulls: &Option<Vec<bool>>, target: &Target) -> 
         let marks = (text.iter()).fold(0, |marks, &byte| marks | byte | byte.wrapping_sub(1));
         let is_valid = marks < 0x80
             || may_be_utf8 && simdutf8::basic::from_utf8(text).is_ok() && !text.contains(&0);
-        is_valid && lengths.contains(&text.len()) || nulls.as_ref().is_some_and(|nulls| nulls[row])
+        let is_value = !(target.empty_as_null && text.is_empty());
+        is_valid && is_value && lengths.contains(&text.len())
+            || nulls.as_ref().is_some_and(|nulls| nulls[row])
     };
     all.iter()
         .enumerate()

@@ -68,6 +68,7 @@ fn dws_makes_a_server_whose_keys_serve_all_its_users() {
     ));
     assert_eq!(t.role("ann").value("TABLE p"), "1|NULL|x|7");
     assert_reads(&t, "f");
+    assert!(t.lines("EXPLAIN TABLE p")[0].contains("rows=1234 "));
     assert_eq!(
         t.lines(&execute_sql("DROP TABLE p, f; DROP SERVER obs")),
         ["DROP TABLE", "DROP SERVER"]

@@ -100,7 +100,7 @@ fn dialects_and_time_zones() {
         ("UTC", "format 'text'", "FORMAT text"),
         (
             "Asia/Kathmandu",
-            "format 'txt', header 'true'",
+            r"format 'txt', escape '\', header 'true'",
             "DELIMITER ',', HEADER",
         ),
         (

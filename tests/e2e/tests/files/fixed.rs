@@ -115,7 +115,7 @@ fn greenplums_formatter_gives_the_widths() {
         "id int, region text",
         "format 'custom', formatter 'fixedwidth_in', region '5', id '2', \"null\" 'NIL', line_delim E'\\r\\n'",
     );
-    assert_eq!(table.read("1 north\r\n22NIL  \r\n"), ["1|north", "22|NULL"]);
+    assert_eq!(table.read("north1 \r\nNIL  22\r\n"), ["1|north", "22|NULL"]);
 }
 
 #[test]
