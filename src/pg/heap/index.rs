@@ -137,6 +137,42 @@ impl Index {
         (self.columns.as_ref()).is_none_or(|columns| columns.iter().any(|&place| changed[place]))
     }
 
+    /// Whether an update leaves a row's entry in this plain B-tree as it was.
+    pub fn keeps_key(&self, changed: &[bool]) -> bool {
+        // SAFETY: the index is open.
+        let is_plain = unsafe {
+            (*self.info).ii_Expressions.is_null() && (*(*self.relation).rd_index).indisvalid
+        };
+        self.is_sorted && is_plain && self.predicate.is_null() && !self.uses_any(changed)
+    }
+
+    /// Adds the new version of a row that [`Self::keeps_key`]. The old one, which is locked, shows
+    /// that the key is free. And the executor would have the index look for dead versions in vain,
+    /// since the last ones are this transaction's.
+    ///
+    /// # Safety
+    /// The slot must hold a stored row of the leaf. Call it under a guard.
+    pub unsafe fn insert_again(&self, leaf: &Leaf, slot: *mut TupleTableSlot) {
+        const MOST: usize = pg_sys::INDEX_MAX_KEYS as usize;
+        let (mut values, mut nulls) = ([Datum::from(0); MOST], [true; MOST]);
+        let (values, nulls) = (values.as_mut_ptr(), nulls.as_mut_ptr());
+        // SAFETY: the arrays hold any key.
+        unsafe {
+            pg::FormIndexDatum(self.info, slot, leaf.executor(), values, nulls);
+            let (place, check) = (&raw mut (*slot).tts_tid, IndexUniqueCheck::UNIQUE_CHECK_NO);
+            pg::index_insert(
+                self.relation,
+                values,
+                nulls,
+                place,
+                leaf.relation(),
+                check,
+                false,
+                self.info,
+            );
+        }
+    }
+
     /// Adds the key of the leaf's next row. What an expression gives stays in the executor's memory
     /// for rows.
     ///
@@ -288,18 +324,24 @@ impl Index {
     }
 }
 
-/// Gives a stored row to the indexes that take each alone. Returns those that must look again.
+/// Gives a stored row to the indexes that do not have it yet. Returns those that must look again.
+/// `update` is set for one, and says whether only those that summarise pages need it.
 ///
 /// # Safety
 /// The slot must hold a stored row of the leaf. Call it under a guard.
-pub unsafe fn insert_alone(leaf: &Leaf, slot: *mut TupleTableSlot) -> *mut pg_sys::List {
-    if leaf.indexes.iter().all(|index| index.is_sorted) {
+pub unsafe fn insert_into_others(
+    leaf: &Leaf,
+    slot: *mut TupleTableSlot,
+    update: Option<bool>,
+    has_it: impl Fn(&Index) -> bool,
+) -> *mut pg_sys::List {
+    if leaf.indexes.iter().all(&has_it) {
         return ptr::null_mut();
     }
     // SAFETY: the executor passes over an index that is not ready.
     unsafe {
         let set_ready = |is_ready| {
-            for index in leaf.indexes.iter().filter(|index| index.is_sorted) {
+            for index in leaf.indexes.iter().filter(|index| has_it(index)) {
                 (*index.info).ii_ReadyForInserts = is_ready;
             }
         };
@@ -308,12 +350,14 @@ pub unsafe fn insert_alone(leaf: &Leaf, slot: *mut TupleTableSlot) -> *mut pg_sy
             leaf.table,
             slot,
             leaf.executor(),
-            false,
+            update.is_some(),
             false,
             ptr::null_mut(),
             ptr::null_mut(),
             #[cfg(not(feature = "pg15"))]
-            false,
+            {
+                update == Some(true)
+            },
         );
         set_ready(true);
         recheck

@@ -16,6 +16,7 @@ mod leaf;
 mod parents;
 mod routes;
 pub mod statement;
+mod stored;
 pub mod tuple;
 mod unguarded;
 mod unique;
@@ -23,5 +24,6 @@ mod update;
 mod window;
 mod writer;
 
-pub use update::{Assignment, Command, Stored, Updated};
+pub use stored::{Command, Stored};
+pub use update::{Assignment, Updated};
 pub use writer::{Blame, Manner, Witness, Writer};

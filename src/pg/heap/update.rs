@@ -8,7 +8,9 @@ use pgrx::pg_sys::{
     self, CmdType, Datum, ItemPointerData, ModifyTableState, Oid, TM_Result, TupleTableSlot,
 };
 
+use super::index::{Index, insert_into_others};
 use super::leaf::{Leaf, place_of};
+use super::stored::Stored;
 use super::unguarded as pg;
 use super::writer::Shared;
 use crate::pg::compat;
@@ -18,13 +20,6 @@ use crate::pg::runtime::error::{guard, raise};
 use crate::pg::runtime::memory::run_in;
 use crate::pg::runtime::violation::Violation;
 use crate::pg::runtime::{text, transaction};
-
-/// Where a version of a row is.
-#[derive(Clone, Copy)]
-pub struct Stored {
-    table: Oid,
-    place: ItemPointerData,
-}
 
 /// What an update does with a row's values. Columns are given by their places in that row.
 #[derive(Clone)]
@@ -61,73 +56,6 @@ struct Updating {
     old: *mut TupleTableSlot,
     /// Compares the values that tell the later row.
     order: *mut pg_sys::FmgrInfo,
-}
-
-/// A moment between two statements of this transaction.
-#[derive(Clone, Copy)]
-pub struct Command(pg_sys::CommandId);
-
-impl Command {
-    pub fn now() -> Self {
-        // SAFETY: both work on the transaction's own counter.
-        unsafe {
-            pg_sys::CommandCounterIncrement();
-            Self(pg_sys::GetCurrentCommandId(false))
-        }
-    }
-}
-
-impl Stored {
-    /// Of a query's `tableoid` and `ctid`, at `first` and after it.
-    pub fn in_row(row: &Row, first: usize) -> Self {
-        Self {
-            table: Oid::from_u32(row.values[first].value() as u32),
-            // SAFETY: a ctid is passed by reference.
-            place: unsafe { *row.values[first + 1].cast_mut_ptr() },
-        }
-    }
-
-    /// The values last as long as this.
-    pub fn values(&self) -> [Datum; 2] {
-        [self.table.into(), ptr::from_ref(&self.place).into()]
-    }
-
-    pub fn pack(self) -> [u64; 2] {
-        [
-            self.table.to_u32().into(),
-            pgrx::itemptr::item_pointer_to_u64(self.place),
-        ]
-    }
-
-    pub fn unpack([table, packed]: [u64; 2]) -> Self {
-        let mut place = ItemPointerData::default();
-        pgrx::itemptr::u64_to_item_pointer(packed, &mut place);
-        Self {
-            table: Oid::from_u32(table as u32),
-            place,
-        }
-    }
-
-    /// Whether this is still the row's last version: by all that others have committed, and what
-    /// this transaction had done `before`.
-    pub fn is_current(mut self, before: Command) -> bool {
-        // SAFETY: the table is locked, and its row is fetched into a slot of its kind.
-        unsafe {
-            let table = pg_sys::relation_open(self.table, pg_sys::NoLock as i32);
-            let slot = pg_sys::table_slot_create(table, ptr::null_mut());
-            let fetch = (*(*table).rd_tableam)
-                .tuple_fetch_row_version
-                .unwrap_unchecked();
-            pg_sys::PushCopiedSnapshot(pg_sys::GetLatestSnapshot());
-            let snapshot = pg_sys::GetActiveSnapshot();
-            (*snapshot).curcid = before.0;
-            let is_current = guard(|| fetch(table, &raw mut self.place, snapshot, slot));
-            pg_sys::PopActiveSnapshot();
-            pg_sys::ExecDropSingleTupleTableSlot(slot);
-            pg_sys::relation_close(table, pg_sys::NoLock as i32);
-            is_current
-        }
-    }
 }
 
 impl Updater {
@@ -208,7 +136,7 @@ impl Updater {
                 if !is_real {
                     return Ok(Some(Updated::Written));
                 }
-                match guard(|| table.write(place)) {
+                match guard(|| table.write(place, &self.changed)) {
                     TM_Result::TM_Ok => break,
                     TM_Result::TM_Updated | TM_Result::TM_Deleted
                         if transaction::keeps_snapshot() =>
@@ -355,7 +283,7 @@ impl Updating {
     }
 
     /// Call it under a guard.
-    unsafe fn write(&self, mut place: ItemPointerData) -> TM_Result::Type {
+    unsafe fn write(&self, mut place: ItemPointerData, changed: &[bool]) -> TM_Result::Type {
         let (leaf, executor) = (&self.leaf, self.leaf.executor());
         let (mut failure, mut lock, mut indexes) =
             (pg_sys::TM_FailureData::default(), 0, Default::default());
@@ -379,24 +307,19 @@ impl Updating {
                 return result;
             }
             #[cfg(feature = "pg15")]
-            let needs_entries = indexes;
+            let (needs_all, needs_summaries) = (indexes, false);
             #[cfg(not(feature = "pg15"))]
-            let needs_entries = indexes != pg_sys::TU_UpdateIndexes::TU_None;
+            let (needs_all, needs_summaries) = (
+                indexes == pg_sys::TU_UpdateIndexes::TU_All,
+                indexes == pg_sys::TU_UpdateIndexes::TU_Summarizing,
+            );
             let mut recheck = ptr::null_mut();
-            if needs_entries && !leaf.indexes.is_empty() {
-                recheck = pg::ExecInsertIndexTuples(
-                    leaf.table,
-                    leaf.new,
-                    executor,
-                    true,
-                    false,
-                    ptr::null_mut(),
-                    ptr::null_mut(),
-                    #[cfg(not(feature = "pg15"))]
-                    {
-                        indexes == pg_sys::TU_UpdateIndexes::TU_Summarizing
-                    },
-                );
+            if needs_all || needs_summaries {
+                let is_done = |index: &Index| needs_all && index.keeps_key(changed);
+                for index in leaf.indexes.iter().filter(|index| is_done(index)) {
+                    index.insert_again(leaf, leaf.new);
+                }
+                recheck = insert_into_others(leaf, leaf.new, Some(needs_summaries), is_done);
             }
             pg::ExecARUpdateTriggers(
                 executor,

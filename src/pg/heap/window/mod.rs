@@ -4,23 +4,23 @@
 //! tuples ─► their keys ─► the rows that may stay ─► each leaf's heap and B-trees ─► what takes each row alone
 //! ```
 
+mod admit;
+
 use std::ops::Range;
 use std::ptr;
 
 use bucket_engine::memory::Reservation;
 use pgrx::pg_sys::{self, HeapTuple, TupleTableSlot};
 
-use super::index::insert_alone;
+use super::index::insert_into_others;
 use super::leaf::Leaf;
 use super::parents::Ticket;
 use super::tuple::Tuples;
 use super::unguarded as pg;
-use super::unique::{Holder, LeafRows};
 use super::writer::{Manner, Shared, Witness};
 use crate::pg::exec::plan::descriptor;
 use crate::pg::runtime::error::guard;
 use crate::pg::runtime::memory::{MemoryContext, prefetch, run_in};
-use crate::pg::runtime::violation::Violation;
 
 /// So many tuples go to the heap in one call, while they are still in the core's cache.
 const CALL_ROWS: usize = 1000;
@@ -233,86 +233,6 @@ impl Window {
         shared.parents.ask();
     }
 
-    /// Leaves out the rows that break a key. Of two with one key the first stays, if it does stay.
-    unsafe fn admit(
-        &mut self,
-        leaves: &mut [Leaf],
-        shared: &mut Shared,
-        witness: &mut impl Witness,
-    ) {
-        // SAFETY: the keys have been noted.
-        unsafe {
-            for &number in &self.touched {
-                let (leaf, rows) = (LeafRows::of(&leaves[number]), &mut leaves[number]);
-                for index in rows
-                    .indexes
-                    .iter_mut()
-                    .filter(|index| index.is_checked && index.is_sorted)
-                {
-                    index.find_repeats(&leaf, |row| {
-                        self.rows[rows.rows[row as usize] as usize].tuple
-                    });
-                }
-            }
-            let mut memory = MemoryContext::new();
-            for place in 0..self.rows.len() {
-                let Waiting {
-                    tuple,
-                    serial,
-                    leaf,
-                    number,
-                } = self.rows[place];
-                let leaf = &mut leaves[leaf as usize];
-                if tuple.is_null() {
-                    continue;
-                }
-                let Some(fault) = self.fault(leaf, tuple, number, shared) else {
-                    let holders = leaf
-                        .indexes
-                        .iter_mut()
-                        .filter_map(|index| index.repeats.holder(number));
-                    holders.for_each(|holder| *holder = Holder::Row(place as u32));
-                    continue;
-                };
-                self.rows[place].tuple = ptr::null_mut();
-                let violation = memory.run(|| fault.violation(leaf, tuple, shared));
-                memory.reset();
-                if let Some(serials) = witness.refused(serial, violation) {
-                    self.withdraw(serials);
-                }
-            }
-        }
-    }
-
-    #[inline]
-    unsafe fn fault(
-        &self,
-        leaf: &mut Leaf,
-        tuple: HeapTuple,
-        number: u32,
-        shared: &Shared,
-    ) -> Option<Fault> {
-        for place in 0..leaf.indexes.len() {
-            let index = &mut leaf.indexes[place];
-            let is_taken = match index.repeats.holder(number).copied() {
-                Some(Holder::Table) => true,
-                Some(Holder::Row(other)) => !self.rows[other as usize].tuple.is_null(),
-                // SAFETY: the tuple is the leaf's, and with such an index the only one that waits.
-                _ if index.is_checked && !index.is_sorted => unsafe {
-                    let slot = pg_sys::ExecStoreHeapTuple(tuple, leaf.formed, false);
-                    leaf.indexes[place].finds_conflict(leaf, slot, None)
-                },
-                _ => false,
-            };
-            if is_taken {
-                return Some(Fault::Index(place));
-            }
-        }
-        (0..leaf.references.len())
-            .find(|&place| lacks_parent(leaf, number, place, shared))
-            .map(Fault::Reference)
-    }
-
     /// This follows CopyMultiInsertBufferFlush().
     unsafe fn store(&self, leaf: &mut Leaf, shared: &Shared) {
         let (relation, executor) = (leaf.relation(), leaf.executor());
@@ -410,7 +330,7 @@ impl Window {
                         pg::ExecStoreHeapTuple(row.tuple, leaf.formed, false),
                     );
                     pg::MemoryContextReset(pg::row_memory(executor));
-                    let recheck = insert_alone(leaf, slot);
+                    let recheck = insert_into_others(leaf, slot, None, |index| index.is_sorted);
                     pg::ExecARInsertTriggers(
                         executor,
                         leaf.table,
@@ -429,30 +349,6 @@ impl Window {
             });
         }
         any_lacks_parent
-    }
-}
-
-/// With its place among the leaf's.
-enum Fault {
-    Index(usize),
-    Reference(usize),
-}
-
-impl Fault {
-    unsafe fn violation(self, leaf: &Leaf, tuple: HeapTuple, shared: &Shared) -> Violation {
-        // SAFETY: the tuple is one of the leaf's.
-        unsafe {
-            let slot = pg_sys::ExecStoreHeapTuple(tuple, leaf.formed, false);
-            guard(|| pg::deform(slot, leaf.width));
-            match self {
-                Self::Index(place) => leaf.indexes[place].violation(leaf, slot),
-                Self::Reference(place) => {
-                    shared
-                        .parents
-                        .violation(&leaf.references[place], leaf.relation(), slot)
-                }
-            }
-        }
     }
 }
 
