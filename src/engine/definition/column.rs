@@ -73,6 +73,8 @@ pub enum ColumnType {
     Array {
         element: Box<ColumnType>,
         delimiter: u8,
+        /// The element type's, unless that is a domain.
+        plain_oid: Option<u32>,
     },
     Composite(Vec<(String, ColumnType)>),
     /// A range or multirange of dates or timestamps. In all else it is like `Other`.

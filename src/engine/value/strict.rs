@@ -327,6 +327,7 @@ mod tests {
             ColumnType::Array {
                 element,
                 delimiter: b',',
+                plain_oid: None,
             },
             &["[0:1]={0,NULL}"],
             &[("{1,\"02\"}", LEADING_ZEROS)],

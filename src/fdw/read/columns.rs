@@ -323,9 +323,9 @@ pub fn threads_finish_rows(relation: &Relation, table: &TableDefinition, used: &
 
 /// Of the types that helper threads build.
 fn is_by_reference(ty: &ColumnType) -> bool {
-    use ColumnType::{Bytea, Char, Numeric, Text, Uuid, Varchar};
+    use ColumnType::{Array, Bytea, Char, Jsonb, Numeric, Text, Uuid, Varchar};
     matches!(
         ty,
-        Numeric(_) | Uuid | Text | Varchar { .. } | Char { .. } | Bytea
+        Numeric(_) | Uuid | Text | Varchar { .. } | Char { .. } | Bytea | Jsonb | Array { .. }
     )
 }

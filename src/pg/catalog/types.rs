@@ -71,6 +71,7 @@ fn container_type(type_oid: Oid, typmod: i32) -> ColumnType {
             return ColumnType::Array {
                 element: Box::new(column_type(element, typmod)),
                 delimiter: array_delimiter(element),
+                plain_oid: (pg_sys::getBaseType(element) == element).then_some(element.to_u32()),
             };
         }
         let range =

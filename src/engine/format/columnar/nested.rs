@@ -185,7 +185,12 @@ pub fn literal(
     match (item, ty) {
         (_, ColumnType::Text | ColumnType::Varchar { .. } | ColumnType::Char { .. })
         | (_, ColumnType::Json | ColumnType::Jsonb) => return json(item),
-        (Item::List(items, rows), ColumnType::Array { element, delimiter }) => {
+        (
+            Item::List(items, rows),
+            ColumnType::Array {
+                element, delimiter, ..
+            },
+        ) => {
             let array = &mut Array::new(&mut out, *delimiter);
             dimension(*items, rows.clone(), element, members, rules, array)?;
         }

@@ -88,7 +88,8 @@ impl Selection {
 
     /// How many bytes one group may fetch ahead of its decoder.
     pub fn ahead_bytes(&self) -> u64 {
-        self.plan.table.read_ahead_bytes as u64 / 4
+        let spare = Reservation::NONE.share().max(1 << 20);
+        spare.min(self.plan.table.read_ahead_bytes / 4) as u64
     }
 
     pub fn has_tests(&self) -> bool {

@@ -39,7 +39,9 @@ impl Shape {
             T::Bool => Self::Bool,
             T::Int2 | T::Int4 | T::Int8 | T::Float4 | T::Float8 | T::Numeric(_) => Self::Number,
             T::Json | T::Jsonb => Self::Json,
-            T::Array { element, delimiter } => match Self::of(element, charsets)? {
+            T::Array {
+                element, delimiter, ..
+            } => match Self::of(element, charsets)? {
                 // An element that is an array could not be told from another dimension.
                 Self::Json | Self::Array(..) => Self::String,
                 shape => Self::Array(shape.into(), *delimiter),

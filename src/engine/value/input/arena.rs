@@ -54,6 +54,14 @@ impl Arena {
         address
     }
 
+    /// Like [`Self::varlena`], at a multiple of eight, as an array of long values must be.
+    pub fn aligned_varlena(&mut self, content: &[u8]) -> usize {
+        let (address, _) = self.make_room(content.len() + 3 * HEADER_BYTES, 0);
+        self.open
+            .resize(self.open.len() + address % (2 * HEADER_BYTES), 0);
+        self.varlena(content, 0)
+    }
+
     /// Makes room to write `room` bytes. Returns their address, and the length at which a datum
     /// of `size` bytes leaves the next one aligned.
     #[inline(always)]

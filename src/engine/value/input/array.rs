@@ -11,8 +11,17 @@ const WORD: usize = size_of::<u32>();
 const MAX_BYTES: usize = 1 << 20;
 
 /// Appends what follows the datum's length.
-pub fn build(text: &[u8], element: &ColumnType, element_oid: u32, zone: &Zone, out: &mut Vec<u8>) -> Option<()> {
-    let mut rest = text.strip_prefix(b"{")?.strip_suffix(b"}").filter(|_| text.len() <= MAX_BYTES)?;
+pub fn build(
+    text: &[u8],
+    element: &ColumnType,
+    element_oid: u32,
+    zone: &Zone,
+    out: &mut Vec<u8>,
+) -> Option<()> {
+    let mut rest = text
+        .strip_prefix(b"{")?
+        .strip_suffix(b"}")
+        .filter(|_| text.len() <= MAX_BYTES)?;
     // Its dimensions, where its bitmap of NULLs ends, and its type; then its length and first index.
     let header = [u32::from(!rest.is_empty()), 0, element_oid, 0, 1].map(u32::to_ne_bytes);
     out.extend_from_slice(header[..if rest.is_empty() { 3 } else { 5 }].as_flattened());
@@ -34,11 +43,15 @@ pub fn build(text: &[u8], element: &ColumnType, element_oid: u32, zone: &Zone, o
 }
 
 #[inline]
-fn split_element<'a: 'b, 'b>(text: &'a [u8], unescaped: &'b mut Vec<u8>) -> Option<(&'b [u8], &'a [u8])> {
+fn split_element<'a: 'b, 'b>(
+    text: &'a [u8],
+    unescaped: &'b mut Vec<u8>,
+) -> Option<(&'b [u8], &'a [u8])> {
     let Some(mut rest) = text.strip_prefix(b"\"") else {
         let is_plain = |byte: &&u8| !matches!(byte, b',' | b'"' | b'\\' | b'{' | b'}' | ..=b' ');
         let (value, after) = text.split_at(text.iter().take_while(is_plain).count());
-        return (!value.is_empty() && !value.eq_ignore_ascii_case(b"null")).then_some((value, after));
+        return (!value.is_empty() && !value.eq_ignore_ascii_case(b"null"))
+            .then_some((value, after));
     };
     unescaped.clear();
     loop {
@@ -63,9 +76,13 @@ fn push(text: &[u8], ty: &ColumnType, zone: &Zone, out: &mut Vec<u8>) -> Option<
         out.resize(out.len().next_multiple_of(WORD), 0);
     };
     match *ty {
-        ColumnType::Varchar { length: Some(length) } if text.len() > length as usize => return None,
+        ColumnType::Varchar {
+            length: Some(length),
+        } if text.len() > length as usize => return None,
         ColumnType::Text | ColumnType::Varchar { .. } => varlena(text),
-        ColumnType::Numeric(size) => numeric::with_image(Decimal::parse(text)?.fit(size)?, varlena)?,
+        ColumnType::Numeric(size) => {
+            numeric::with_image(Decimal::parse(text)?.fit(size)?, varlena)?
+        }
         ColumnType::Bool => out.push(scalars::bool(text)?.into()),
         ColumnType::Int2 => out.extend((scalars::integer::<i16>(text)? as i16).to_ne_bytes()),
         ColumnType::Int4 => out.extend((scalars::integer::<i32>(text)? as i32).to_ne_bytes()),
@@ -77,7 +94,9 @@ fn push(text: &[u8], ty: &ColumnType, zone: &Zone, out: &mut Vec<u8>) -> Option<
             out.extend(calendar::round(calendar::timestamp(text)?, precision).to_ne_bytes());
         }
         ColumnType::TimestampTz { precision } => {
-            out.extend(calendar::round(calendar::timestamptz(text, zone)?, precision).to_ne_bytes());
+            out.extend(
+                calendar::round(calendar::timestamptz(text, zone)?, precision).to_ne_bytes(),
+            );
         }
         ColumnType::Uuid => out.extend(scalars::uuid(text)?),
         _ => return None,

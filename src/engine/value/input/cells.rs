@@ -1,14 +1,16 @@
 //! Turns one column's values into cells.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::cmp::Ordering;
 use std::mem;
 use std::sync::Arc;
 
 use super::arena::MAX_VARLENA_BYTES;
+use super::jsonb::Jsonb;
 use super::numeric::{self, Small};
 use super::rows::{Cells, HAS_DEFERRED, IS_BAD, Shared, UNWANTED};
-use super::{Decimal, Kind, Scalar, Sieve, Test, Zone, calendar, scalars};
+use super::{Decimal, Kind, Scalar, Sieve, Test, Zone, array, calendar, scalars};
 use crate::definition::{Column, ColumnType, Encoding, TableDefinition};
 use crate::value::charset::Charsets;
 use crate::value::spelling::{Spelling, reorder};
@@ -214,8 +216,34 @@ impl<'a> CellWriter<'a> {
             }
             ColumnType::Text | ColumnType::Varchar { .. } => self.push_bytes(text),
             ColumnType::Char { length } => self.push_char(text, length)?,
+            ColumnType::Jsonb | ColumnType::Array { .. } => self.push_nested(text)?,
             _ => return None,
         }
+        Some(())
+    }
+
+    #[inline(never)]
+    fn push_nested(&mut self, text: &[u8]) -> Option<()> {
+        thread_local! {
+            static SCRATCH: RefCell<(Jsonb, Vec<u8>)> = RefCell::default();
+        }
+        let Target {
+            column,
+            charsets,
+            zone,
+            ..
+        } = self.target;
+        let datum = SCRATCH.with_borrow_mut(|(jsonb, content)| {
+            content.clear();
+            match &column.ty {
+                ColumnType::Array {
+                    element, plain_oid, ..
+                } => array::build(text, element, (*plain_oid)?, zone, content),
+                _ => jsonb.build(text, charsets.database() == Encoding::UTF8, content),
+            }?;
+            Some(self.shared.arena.aligned_varlena(content))
+        })?;
+        self.push_datum(datum, |_| None);
         Some(())
     }
 

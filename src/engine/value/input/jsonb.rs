@@ -74,13 +74,30 @@ impl Jsonb {
             b'n' => (text.strip_prefix(b"null")?, NULL),
             _ => (number(text, &mut self.scalars)?, NUMBER),
         };
-        self.nodes.push(Node { kind, header: 0, content: start..self.scalars.len() });
+        self.nodes.push(Node {
+            kind,
+            header: 0,
+            content: start..self.scalars.len(),
+        });
         Some(())
     }
 
-    fn container(&mut self, text: &mut &[u8], kind: u32, is_utf8: bool, depth: usize) -> Option<()> {
-        let (own, end) = (self.nodes.len(), if kind == IS_OBJECT { b'}' } else { b']' });
-        self.nodes.push(Node { kind: CONTAINER, header: kind, content: 0..0 });
+    fn container(
+        &mut self,
+        text: &mut &[u8],
+        kind: u32,
+        is_utf8: bool,
+        depth: usize,
+    ) -> Option<()> {
+        let (own, end) = (
+            self.nodes.len(),
+            if kind == IS_OBJECT { b'}' } else { b']' },
+        );
+        self.nodes.push(Node {
+            kind: CONTAINER,
+            header: kind,
+            content: 0..0,
+        });
         *text = text.get(1..).filter(|_| depth < MAX_DEPTH)?;
         let mut has_more = take(text, end).is_none();
         while has_more {
@@ -109,7 +126,11 @@ impl Jsonb {
             self.children.push(next);
             next += usize::from(is_object);
             let node = &self.nodes[next];
-            next = if node.kind == CONTAINER { node.content.end } else { next + 1 };
+            next = if node.kind == CONTAINER {
+                node.content.end
+            } else {
+                next + 1
+            };
         }
         if is_object {
             self.settle_keys(base);
@@ -155,7 +176,9 @@ impl Jsonb {
         }
         self.children.truncate(base + kept);
         self.children.extend_from_within(base..);
-        self.children[base + kept..].iter_mut().for_each(|node| *node += 1);
+        self.children[base + kept..]
+            .iter_mut()
+            .for_each(|node| *node += 1);
     }
 }
 
@@ -176,7 +199,9 @@ fn take(text: &mut &[u8], byte: u8) -> Option<()> {
 /// `text` starts after the opening quote. Returns what follows the closing one.
 fn string<'a>(mut text: &'a [u8], is_utf8: bool, out: &mut Vec<u8>) -> Option<&'a [u8]> {
     loop {
-        let plain = text.iter().position(|&byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
+        let plain = text
+            .iter()
+            .position(|&byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
         out.extend_from_slice(&text[..plain]);
         let (character, rest) = match &text[plain..] {
             [b'"', rest @ ..] => return Some(rest),
@@ -199,17 +224,26 @@ fn unicode_escape(text: &[u8]) -> Option<(char, &[u8])> {
     const LENGTH: usize = r"\u0000".len();
     let unit = |escape: &[u8; LENGTH]| {
         let mut digits = escape.strip_prefix(b"\\u")?.iter();
-        digits.try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
+        digits.try_fold(0, |unit, &digit| {
+            Some(unit << 4 | char::from(digit).to_digit(16)? as u16)
+        })
     };
-    let character = char::decode_utf16(text.as_chunks().0.iter().map_while(unit)).next()?.ok()?;
+    let character = char::decode_utf16(text.as_chunks().0.iter().map_while(unit))
+        .next()?
+        .ok()?;
     Some((character, &text[LENGTH * character.len_utf16()..]))
 }
 
 /// One with no exponent.
 fn number<'a>(text: &'a [u8], out: &mut Vec<u8>) -> Option<&'a [u8]> {
-    let length = text.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.')).count();
+    let length = text
+        .iter()
+        .take_while(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.'))
+        .count();
     let (spelled, rest) = text.split_at(length);
-    if let [b'.', ..] | [b'0', b'0'..=b'9', ..] | [.., b'.'] = spelled.strip_prefix(b"-").unwrap_or(spelled) {
+    if let [b'.', ..] | [b'0', b'0'..=b'9', ..] | [.., b'.'] =
+        spelled.strip_prefix(b"-").unwrap_or(spelled)
+    {
         return None;
     }
     numeric::with_image(Decimal::parse(spelled)?, |image| {

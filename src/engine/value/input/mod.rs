@@ -4,11 +4,13 @@
 //! type's own input function. So PostgreSQL stays the judge of every odd value.
 
 mod arena;
+mod array;
 mod builder;
 pub mod calendar;
 mod cells;
 mod condition;
 mod decimal;
+mod jsonb;
 mod lanes;
 mod numeric;
 mod rows;

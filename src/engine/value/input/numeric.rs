@@ -102,6 +102,12 @@ impl From<Small> for Decimal {
 
 /// Stores any number whose header is short, and returns its address.
 pub fn store(value: Decimal, arena: &mut Arena) -> Option<usize> {
+    with_image(value, |image| arena.varlena(image, 0))
+}
+
+/// Hands over what follows the length of such a number.
+#[inline]
+pub fn with_image<T>(value: Decimal, take: impl FnOnce(&[u8]) -> T) -> Option<T> {
     if value.scale > MAX_SCALE {
         return None;
     }
@@ -121,9 +127,8 @@ pub fn store(value: Decimal, arena: &mut Arena) -> Option<usize> {
     }
     words[first - 1] = header(value.units < 0, value.scale, words.len() - first);
     let end = words.iter().rposition(|&word| word != 0)? + 1;
-    Some(arena.varlena(
+    Some(take(
         words.map(u16::to_ne_bytes)[first - 1..end].as_flattened(),
-        0,
     ))
 }
 

@@ -37,7 +37,12 @@ impl<'a> Literals<'a> {
             }
             (ColumnType::Json | ColumnType::Jsonb, _) => json,
             (_, b'"') => unescape(json, self.replaces, &mut buffer)?,
-            (ColumnType::Array { element, delimiter }, b'[') => {
+            (
+                ColumnType::Array {
+                    element, delimiter, ..
+                },
+                b'[',
+            ) => {
                 return self.dimension(json, element, &mut Array::new(out, *delimiter));
             }
             (ColumnType::Composite(fields), b'{') => return self.composite(json, fields, out),

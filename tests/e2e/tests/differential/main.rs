@@ -2,6 +2,7 @@
 
 mod aggregates;
 mod conditions;
+mod nested;
 mod records;
 mod spellings;
 mod values;

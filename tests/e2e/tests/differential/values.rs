@@ -3,6 +3,7 @@
 use bucket_e2e::*;
 use fastrand::Rng;
 
+use crate::nested::{documents, lists};
 use crate::spellings::{all, quoted};
 
 fn compare(t: &Fixture, types: &[&str]) {
@@ -10,7 +11,12 @@ fn compare(t: &Fixture, types: &[&str]) {
     for ty in types {
         t.run(&format!("CREATE TEMP TABLE oracle (line int, v {ty})"));
         let (mut content, mut refused, mut line) = (String::new(), Vec::new(), 1);
-        for text in all(&mut rng, ty) {
+        let texts = match ty.strip_suffix("[]") {
+            Some(element) => lists(&mut rng, element),
+            None if *ty == "jsonb" => documents(&mut rng),
+            None => all(&mut rng, ty),
+        };
+        for text in texts {
             let record = format!("{line},{}\n", quoted(&text));
             if let Err(error) = t.try_copy_in("COPY oracle FROM STDIN (FORMAT csv)", &record) {
                 refused.push(format!("{line}|{}", error.sqlstate));
@@ -45,6 +51,27 @@ fn integers_booleans_and_floats() {
         &Fixture::new(),
         &["bool", "int2", "int4", "int8", "float4", "float8"],
     );
+}
+
+#[test]
+fn jsonb_documents() {
+    compare(&Fixture::new(), &["jsonb"]);
+    let t = Setup::default().encoding("LATIN1").start();
+    t.put("a", br#""\u00e9""#);
+    t.table("t", "v jsonb", "a", "format 'csv', quote 'off'");
+    assert_eq!(
+        t.value("SELECT v, octet_length(v #>> '{}') FROM t"),
+        "\"é\"|1"
+    );
+}
+
+#[test]
+fn arrays() {
+    let t = Fixture::new();
+    t.run("CREATE DOMAIN short AS text CHECK (length(VALUE) < 3); SET TIME ZONE 'Asia/Shanghai'");
+    let elements = "bool int2 int4 int8 float4 float8 numeric numeric(6,2) date timestamp(2) timestamptz uuid text varchar(3) short";
+    let types = Vec::from_iter(elements.split(' ').map(|element| format!("{element}[]")));
+    compare(&t, &Vec::from_iter(types.iter().map(String::as_str)));
 }
 
 #[test]
