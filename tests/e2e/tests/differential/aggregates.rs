@@ -251,7 +251,7 @@ fn query(rng: &mut Rng) -> String {
     );
     query.extend(filter.map(|filter| format!(" WHERE {filter}")));
     query.extend((!keys.is_empty()).then(|| format!(" GROUP BY {}", keys.join(", "))));
-    query.extend((rng.u8(..6) == 0).then(|| " HAVING count(n) > 2 AND sum(price) <> 0"));
+    query.extend((rng.u8(..6) == 0).then_some(" HAVING count(n) > 2 AND sum(price) <> 0"));
     query
 }
 
