@@ -162,6 +162,26 @@ fn store(table: &Relation, keys: &InlineKeys) -> Oid {
     server
 }
 
+/// The tables with a secret that 0.1.0 did not move: a URL's query, or a password of PXF's.
+pub fn exposed_tables() -> Vec<Oid> {
+    let sql = "SELECT t.ftrelid, o.option_value FROM pg_foreign_table t
+        JOIN pg_foreign_server s ON s.oid = t.ftserver
+        JOIN pg_foreign_data_wrapper w ON w.oid = s.srvfdw AND w.fdwname = 'bucket_fdw',
+        pg_options_to_table(t.ftoptions) o
+        WHERE lower(o.option_name) IN ('location', 'location_uris', 'foldername') ORDER BY 1";
+    let is_exposed = |list: String| {
+        InlineKeys::find(&[("location".to_owned(), list)])
+            .is_ok_and(|keys| keys.is_some_and(|keys| keys.is_exposed()))
+    };
+    let tables = spi::query_as_superuser(sql, &[], |row| row.get::<Oid>(0).zip(row.get(1)));
+    let mut exposed = Vec::from_iter(
+        (tables.into_iter().flatten())
+            .filter_map(|(table, list)| is_exposed(list).then_some(table)),
+    );
+    exposed.dedup();
+    exposed
+}
+
 /// Attaches the key servers and mappings that a restore has created.
 pub fn attach_restored() {
     let pairs = |sql: &str| -> Vec<(Oid, Oid)> {

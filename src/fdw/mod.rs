@@ -9,7 +9,7 @@ pub mod load;
 
 pub mod read;
 pub mod rejects;
-mod rights;
+pub mod rights;
 mod scan;
 mod spool;
 pub mod streams;

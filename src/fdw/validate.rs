@@ -27,7 +27,10 @@ fn validator(call: &Call) {
     let is_superuser = roles::is_superuser(roles::current_user());
     let mut checked = definition::validate(format::all(), scope, &options, is_superuser);
     if scope == Scope::Table {
-        rights::require_of_namer(definition::needed_roles(&options), roles::current_user());
+        rights::require_of_namer(
+            definition::needed_roles(&options, None),
+            roles::current_user(),
+        );
         if settings::is_restoring() {
             checked = checked.or_else(|error| definition::excuse_restored(&options, error));
         }

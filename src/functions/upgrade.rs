@@ -3,10 +3,12 @@
 
 use bucket_engine::{Error, Notice, SqlState};
 
+use crate::fdw::keys;
 use crate::fdw::load::ledger;
 use crate::fdw::rejects::{error_table, log_folders};
 use crate::pg::Oid;
 use crate::pg::callbacks::function::{Call, sql_function};
+use crate::pg::catalog::relation::Relation;
 use crate::pg::catalog::roles;
 use crate::pg::exec::spi;
 use crate::pg::runtime::error::{notify, raise};
@@ -44,7 +46,8 @@ fn upgrade_tables(_: &Call) -> i64 {
     let ledgers = ledger::upgrade::outdated().into_iter();
     let error_tables = error_table::outdated().into_iter();
     let mut work = (ledgers.map(with(ledger::upgrade::bring_along)))
-        .chain(error_tables.map(with(error_table::bring_along)));
+        .chain(error_tables.map(with(error_table::bring_along)))
+        .chain(keys::exposed_tables().into_iter().map(with(move_secrets)));
     transaction::outside_extension(|| {
         while may_lock_more()
             && let Some((table, step)) = work.next()
@@ -60,6 +63,10 @@ fn upgrade_tables(_: &Call) -> i64 {
             .with_hint("Run SELECT bucket_fdw.upgrade_tables(), each time in a new transaction, until it returns 0."));
     }
     left as i64
+}
+
+fn move_secrets(table: Oid) {
+    Relation::open(table).iter().for_each(keys::settle);
 }
 
 /// Half of the lock table stays for the other sessions.

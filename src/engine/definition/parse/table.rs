@@ -110,9 +110,12 @@ pub fn names_stream(options: &[(String, String)]) -> bool {
 }
 
 /// The predefined roles that it takes to name a table's locations, or to own the table.
-pub fn needed_roles(options: &[(String, String)]) -> BTreeSet<&'static str> {
+pub fn needed_roles(
+    options: &[(String, String)],
+    gds_root: Option<&str>,
+) -> BTreeSet<&'static str> {
     let writes = table_option(options, "write_only").and_then(parse_bool) == Some(true);
-    let direct = detour::direct_options(options, None).ok().flatten();
+    let direct = detour::direct_options(options, gds_root).ok().flatten();
     let roles = protocols(direct.as_deref().unwrap_or(options)).filter_map(|it| it.roles);
     roles.map(|roles| roles[usize::from(writes)]).collect()
 }

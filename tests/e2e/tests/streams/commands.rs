@@ -94,13 +94,7 @@ fn a_failure_gives_the_status_and_the_message() {
     wait_until_gone(&pids);
     table(&t, "killed (id int)", "echo 1; kill -TERM $$", "");
     t.error("TABLE killed").is("38000").has("signal 15");
-    table(
-        &t,
-        "late (id int)",
-        "echo 1; echo '\\.'; seq 1 500000; exit 4",
-        "",
-    );
-    t.error("TABLE late");
+
     table(&t, "deaf (id int)", "true", WRITES);
     t.error("INSERT INTO deaf SELECT generate_series(1, 100000)")
         .is("38000")

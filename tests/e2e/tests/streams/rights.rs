@@ -161,6 +161,8 @@ fn files_behind_pxf_and_gds_need_the_roles() {
         t.run(&format!(
             "ALTER SERVER etl OPTIONS (gds_root 'file://{folder}')"
         ));
+        user.error(&table_sql("t (id int)", ("location", location), ""))
+            .is("42501");
         plant(&t, &user, ("location", location));
         assert_unusable(&t, &user, "_server_files");
         let list = format!("SELECT count(*) FROM bucket_fdw.list('etl', '{location}')");
@@ -172,8 +174,6 @@ fn files_behind_pxf_and_gds_need_the_roles() {
     }
     let t = fixture();
     let user = t.role("user");
-    user.error(&table_sql("t (id int)", ("location", &pxf), ""))
-        .is("42501");
 
     // A server's owner must not choose the files that another's table reads.
     t.run(&table_sql(

@@ -2,7 +2,7 @@
 
 use bucket_e2e::*;
 
-use crate::{restored, updated};
+use crate::{UPDATE, before_update, restored, updated};
 
 pub fn assert_tables_open(t: &Fixture) {
     let rejects = "SELECT filename, rownum, rawrecord, detail, column_name, sqlstate, rawbytes FROM orders_err";
@@ -34,6 +34,57 @@ fn tables_and_exports_read_as_before() {
         let keys = "SELECT count(*) FROM pg_foreign_server WHERE srvname LIKE 'bucket_fdw_keys%'";
         assert_eq!(t.value(keys), "0");
     }
+}
+
+#[test]
+fn tables_that_any_role_could_create_gain_no_rights_and_hide_their_secrets() {
+    let t = before_update(Setup::default());
+    let owner = t.role("owner");
+    t.run("CREATE SERVER plain FOREIGN DATA WRAPPER bucket_fdw");
+    let tables = [
+        ("command", "command=true", "42501"),
+        ("file", "location_uris=file://segment/nowhere/a", "42501"),
+        ("gpfdist", "location_uris=gpfdist://127.0.0.1:1/a", "42501"),
+        (
+            "web",
+            "location_uris=http://127.0.0.1:1/a?sig=hush",
+            "42501",
+        ),
+        (
+            "pxf_file",
+            "location_uris=pxf://nowhere/a?PROFILE=file:text",
+            "42501",
+        ),
+        (
+            "jdbc",
+            "location_uris=pxf://a?PROFILE=jdbc&PASS=hush",
+            "0A000",
+        ),
+    ];
+    for (name, option, _) in tables {
+        // Past today's checks.
+        t.run(&format!(
+            "CREATE FOREIGN TABLE old_{name} (a int) SERVER plain OPTIONS (location 's3://b/');
+             ALTER TABLE old_{name} OWNER TO {};
+             UPDATE pg_foreign_table SET ftoptions = ARRAY['{option}'] WHERE ftrelid = 'old_{name}'::regclass",
+            owner.user()
+        ));
+    }
+    t.run(UPDATE);
+    for (name, _, sqlstate) in tables {
+        for session in [&*t, &owner] {
+            session.error(&format!("TABLE old_{name}")).is(sqlstate);
+        }
+    }
+    let holding = |column, catalog| {
+        t.value(&format!(
+            "SELECT count(*) FROM {catalog} WHERE {column}::text ~ 'hush'"
+        ))
+    };
+    assert_eq!(holding("ftoptions", "pg_foreign_table"), "0");
+    assert_eq!(holding("umoptions", "pg_user_mapping"), "2");
+    t.run("DROP FOREIGN TABLE old_web, old_jdbc");
+    assert_eq!(holding("umoptions", "pg_user_mapping"), "0");
 }
 
 #[test]
