@@ -57,10 +57,16 @@ fn locations(list: &str, writes: bool) -> String {
     if list.contains('\\') {
         return list.to_owned();
     }
-    let url = |piece: &str| match piece.starts_with('/') {
-        true if writes => format!("file://{}", piece.replace('*', "\\*").replace('?', "\\?")),
-        true => format!("file://{piece}"),
-        false => piece.to_owned(),
+    let url = |piece: &str| {
+        let scheme = if piece.starts_with('/') {
+            "file://"
+        } else {
+            ""
+        };
+        match writes && (piece.starts_with('/') || piece.starts_with("gsfs")) {
+            true => format!("{scheme}{}", piece.replace('*', "\\*").replace('?', "\\?")),
+            false => format!("{scheme}{piece}"),
+        }
     };
     Vec::from_iter(distinct(list, '|').map(url)).join("|")
 }

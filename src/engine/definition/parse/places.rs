@@ -23,7 +23,7 @@ pub fn position(text: &str) -> Result<Position> {
         };
         Some(Position {
             offset: number(offset)?,
-            length: number(length).filter(|&n| n > 0)?,
+            length: number(length)?,
         })
     };
     parse().ok_or_else(|| {

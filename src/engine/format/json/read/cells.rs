@@ -46,6 +46,7 @@ impl<'a> Converter<'a> {
             |cells, record| {
                 if let (true, Slot::Found(json)) = (is_as_written, record[node]) {
                     match json.as_bytes() {
+                        [b'"', b'"'] => {}
                         [b'"', text @ .., _] if memchr(b'\\', text).is_none() => return Some(text),
                         [b'0'..=b'9' | b'-', ..] if is_integer => {
                             return Some(whole_number(json).as_bytes());
