@@ -308,9 +308,10 @@ impl Leaf {
             let (table, executor) = (self.table, self.executor());
             let has_constraints = !(*(*self.relation()).rd_att).constr.is_null();
             // To show a row in the root's order, an error would pin a descriptor that only an abort frees.
-            let root = (*table).ri_RootResultRelInfo;
+            // With no root, the table must have no entry in the plan either, as that has no privileges.
+            let kin = ((*table).ri_RootResultRelInfo, (*table).ri_RangeTableIndex);
             if self.root_places.is_some() {
-                (*table).ri_RootResultRelInfo = ptr::null_mut();
+                ((*table).ri_RootResultRelInfo, (*table).ri_RangeTableIndex) = (ptr::null_mut(), 0);
             }
             let verdict = catch_violation(|| {
                 if has_constraints {
@@ -320,7 +321,7 @@ impl Leaf {
                     pg::ExecPartitionCheck(table, slot, executor, true);
                 }
             });
-            (*table).ri_RootResultRelInfo = root;
+            ((*table).ri_RootResultRelInfo, (*table).ri_RangeTableIndex) = kin;
             verdict
         }
     }
