@@ -1,5 +1,6 @@
 //! From option lists to typed definitions. The validator and every statement use the same code.
 
+mod column_set;
 mod columns;
 mod detour;
 mod export;
