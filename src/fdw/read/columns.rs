@@ -314,7 +314,9 @@ pub fn threads_finish_rows(relation: &Relation, table: &TableDefinition, used: &
         let is_by_value = ty.is_number()
             || ty.has_day()
             || matches!(ty, ColumnType::Bool | ColumnType::Time { .. });
-        is_by_value || is_by_reference(ty)
+        // No vector holds these.
+        let is_nested = matches!(ty, ColumnType::Jsonb | ColumnType::Array { .. });
+        is_by_value || (is_by_reference(ty) && !is_nested)
     };
     !columns.have_own_checks()
         && columns.from_file.iter().all(is_built)
