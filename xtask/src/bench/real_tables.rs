@@ -94,7 +94,9 @@ pub fn rows() -> Vec<Row> {
 
 impl Filling {
     pub fn is_slow(self) -> bool {
-        self.syncs || matches!(self.shape, Shape::Hashed(_) | Shape::Refusing) || matches!(self.data, Data::Pieces(_))
+        self.syncs
+            || matches!(self.shape, Shape::Hashed(_) | Shape::Refusing)
+            || matches!(self.data, Data::Pieces(_))
     }
 
     pub fn run(self, stage: &Stage, check: bool) -> Result<Sample> {

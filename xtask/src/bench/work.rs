@@ -78,7 +78,7 @@ impl Work {
             Self::CopyFrom(Data::Csv(Size::Full), Table::Unlogged) => false,
             Self::Sessions | Self::FileFdw(..) | Self::Rejects(_) | Self::Strain(_) => true,
             Self::CopyFrom(..) | Self::CopyTo(_) | Self::Export(Size::Tenth, _) => true,
-Self::CopyFile | Self::Export(_, Codec::Gzip) => true,
+            Self::CopyFile | Self::Export(_, Codec::Gzip) => true,
             _ => false,
         }
     }
