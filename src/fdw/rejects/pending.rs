@@ -14,6 +14,7 @@ use crate::pg::catalog::names;
 use crate::pg::runtime::commit::{Subtransaction, current_subtransaction};
 use crate::pg::runtime::datum::Timestamp;
 use crate::pg::runtime::error::{OrRaise, notify};
+use crate::pg::runtime::memory::MemoryContext;
 use crate::pg::runtime::{text, transaction};
 
 /// How much one `INSERT` takes: little enough that its copies stay in the processor's cache.
@@ -136,11 +137,10 @@ impl Pending {
                     ))
                 })
                 .collect();
-            self.table.insert(
-                &self.foreign_table,
-                self.began,
-                &entries.expect("a spooled row is whole"),
-            );
+            let entries = entries.expect("a spooled row is whole");
+            // Each insert looks the table up, which leaves something behind.
+            MemoryContext::new()
+                .run(|| self.table.insert(&self.foreign_table, self.began, &entries));
         }
     }
 
