@@ -12,7 +12,8 @@ use bytes::Bytes;
 use crate::options;
 
 static LEASE: LazyLock<Lease> = LazyLock::new(Lease::default);
-static BUCKET: LazyLock<Bucket> = LazyLock::new(|| loopback_account().bucket(&BucketRef::File).unwrap());
+static BUCKET: LazyLock<Bucket> =
+    LazyLock::new(|| loopback_account().bucket(&BucketRef::File).unwrap());
 
 /// It only gives buckets their addresses: no target sends a request.
 pub fn loopback_account() -> Account {
@@ -42,7 +43,8 @@ fn source(content: &[u8], pieces: impl Iterator<Item = Range<usize>>) -> Source 
         key: "object".to_owned(),
         size: content.len() as u64,
         etag: String::new(),
-        last_modified: 0, kind: Kind::Plain,
+        last_modified: 0,
+        kind: Kind::Plain,
     });
     let content = Bytes::copy_from_slice(content);
     Source::in_memory(Arc::new(object), content, pieces, &LEASE)

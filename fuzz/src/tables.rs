@@ -36,6 +36,7 @@ pub fn columns(list: &[(&str, &str, &str)]) -> Vec<(Column, Options)> {
 fn column_type(sql: &str) -> ColumnType {
     if let Some(element) = sql.strip_suffix("[]") {
         return ColumnType::Array {
+            plain_oid: Some(25),
             element: Box::new(column_type(element)),
             delimiter: b',',
         };
@@ -69,7 +70,12 @@ fn column_type(sql: &str) -> ColumnType {
 pub fn plan(table_options: &str, list: &[(&str, &str, &str)]) -> Result<Arc<ReadPlan>> {
     let all = options(&format!("location=s3://fuzz/; {table_options}"), "; ");
     let request = ReadRequest {
-        table: Arc::new(TableDefinition::parse(format::all(), &all, columns(list), &CLOCK)?),
+        table: Arc::new(TableDefinition::parse(
+            format::all(),
+            &all,
+            columns(list),
+            &CLOCK,
+        )?),
         charsets: Arc::new(Utf8Only),
         needed: vec![true; list.len()],
         conditions: Vec::new(),
