@@ -31,7 +31,6 @@ pub enum Size {
     Full,
     Fifth,
     Tenth,
-    Fiftieth,
 }
 
 impl Size {
@@ -40,7 +39,6 @@ impl Size {
             Self::Full => scale,
             Self::Fifth => scale / 5.0,
             Self::Tenth => scale / 10.0,
-            Self::Fiftieth => scale / 50.0,
         }
     }
 }

@@ -65,7 +65,7 @@ pub fn rows() -> Vec<Row> {
         let work = |way| Work::Fill(Filling { data: CSV, shape, way, syncs });
         row(name, work(Way::Load("")), COPY, work(Way::Copy), target)
     };
-    let refused = [Size::Fifth, Size::Fiftieth].map(|size| fill(Data::Csv(size), Refusing, REJECT));
+    let refused = [Size::Full, Size::Tenth].map(|size| fill(Data::Csv(size), Refusing, REJECT));
     let skipping = [Size::Full, Size::Tenth].map(|size| fill(Data::Pieces(size), Constrained, SKIP));
     let spread = [Size::Full, Size::Tenth].map(|size| fill(Data::Csv(size), Hashed(1000), Way::Load("")));
     vec![
