@@ -7,7 +7,15 @@ use bucket_rig::{Extension, PgConfig, tools};
 use crate::{Arguments, setup};
 
 /// The independent readers and writers that tests compare us with.
-const TEST_PACKAGES: [&str; 6] = ["bzip2", "curl", "lz4", "python3-venv", "xz-utils", "zstd"];
+const TEST_PACKAGES: [&str; 7] = [
+    "bzip2",
+    "curl",
+    "lz4",
+    "python3-venv",
+    "xz-utils",
+    "zip",
+    "zstd",
+];
 
 pub fn run(mut arguments: Arguments) -> Result<()> {
     let postgres = arguments.option("--pg")?;
@@ -24,7 +32,7 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
     }
     if suite != "unit" {
         // Fetched now, so that a slow download does not count as a hung test.
-        tools::python_with_pyarrow()?;
+        tools::python()?;
         if (areas.as_ref()).is_none_or(|areas| areas.split(',').any(|area| area == "stores")) {
             for install in [tools::azurite, tools::openssh, tools::rclone] {
                 install()?;

@@ -34,11 +34,33 @@ pub fn pipe(command: &str, input: impl AsRef<[u8]>) -> Vec<u8> {
     succeed(Command::new("sh").args(["-c", command]), input.as_ref())
 }
 
-/// What a Python program, which may import pyarrow, prints for this input. It must succeed.
+/// What a Python program, which may import pyarrow and the other peers, prints for this input. It must succeed.
 #[track_caller]
 pub fn python(program: &str, input: impl AsRef<[u8]>) -> Vec<u8> {
-    let python = bucket_rig::tools::python_with_pyarrow().unwrap();
+    let python = bucket_rig::tools::python().unwrap();
     succeed(Command::new(python).args(["-c", program]), input.as_ref())
+}
+
+/// The files that a Python program gives to `put(key, content)`, with their keys.
+#[track_caller]
+pub fn python_files(program: &str) -> Vec<(String, Vec<u8>)> {
+    const PUT: &str = "
+import sys
+def put(key, content):
+    sys.stdout.buffer.write(b'%s %d\\n%s' % (key.encode(), len(content), content))
+";
+    let output = python(&format!("{PUT}{program}"), "");
+    let (mut rest, mut files) = (&output[..], Vec::new());
+    while let Some(end) = rest.iter().position(|&byte| byte == b'\n') {
+        let (key, size) = str::from_utf8(&rest[..end])
+            .unwrap()
+            .rsplit_once(' ')
+            .unwrap();
+        let content;
+        (content, rest) = rest[end + 1..].split_at(size.parse().unwrap());
+        files.push((key.to_owned(), content.to_vec()));
+    }
+    files
 }
 
 #[track_caller]

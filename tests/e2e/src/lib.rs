@@ -24,7 +24,7 @@ mod watchdog;
 pub use bucket_rig::folders::{scratch, workspace};
 pub use bucket_rig::store::embedded::{Fault, Gate, Op, Request, Rule, Scripted};
 pub use bucket_rig::{ACCESS_KEY, Cluster, ClusterOptions, Embedded, SECRET_KEY, Store};
-pub use data::{gunzip, gzip, pipe, python, unhex};
+pub use data::{gunzip, gzip, pipe, python, python_files, unhex};
 pub use fixture::{Fixture, Setup};
 pub use harness::run_named;
 pub use message::Message;

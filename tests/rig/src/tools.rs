@@ -93,17 +93,23 @@ pub fn duckdb() -> Result<PathBuf> {
     )
 }
 
-/// The `bin` folder of a cached virtual environment that holds `package`.
-pub fn python_environment(package: &str) -> Result<PathBuf> {
-    let environment = cached(&format!("python-{package}"), |folder| {
-        eprintln!("installing {package} into {}", folder.display());
-        output(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
-        output(Command::new(folder.join("bin/pip")).args(["install", "--quiet", package])).map(drop)
-    })?;
-    Ok(environment.join("bin"))
-}
+/// The independent readers and writers that tests compare us with.
+const PYTHON_PEERS: [&str; 6] = [
+    "deltalake",
+    "duckdb",
+    "fastavro[codecs]",
+    "openpyxl",
+    "pyarrow",
+    "pyiceberg[sql-sqlite,pyiceberg-core]",
+];
 
-/// A Python interpreter that can import pyarrow, the independent reader of columnar files.
-pub fn python_with_pyarrow() -> Result<PathBuf> {
-    Ok(python_environment("pyarrow")?.join("python"))
+/// A Python interpreter that can import the [`PYTHON_PEERS`].
+pub fn python() -> Result<PathBuf> {
+    let environment = cached("python-peers", |folder| {
+        eprintln!("installing {PYTHON_PEERS:?} into {}", folder.display());
+        output(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
+        let mut pip = Command::new(folder.join("bin/pip"));
+        output(pip.args(["install", "--quiet"]).args(PYTHON_PEERS)).map(drop)
+    })?;
+    Ok(environment.join("bin/python"))
 }

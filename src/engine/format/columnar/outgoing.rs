@@ -50,7 +50,7 @@ impl Layout {
                 return Err(Error::new(SqlState::INVALID_TABLE_DEFINITION, message));
             }
             let ty = own_type(&column.ty).unwrap_or_else(|| file_type(&column.ty));
-            fields.push(Field { name, ty });
+            fields.push(Field::new(name, ty));
             columns.push(index);
         }
         Ok(Self {

@@ -6,6 +6,14 @@ use super::calendar::Zone;
 pub struct Field {
     pub name: String,
     pub ty: FileType,
+    /// By which a Delta or Iceberg table knows it under any name.
+    pub id: Option<i32>,
+}
+
+impl Field {
+    pub fn new(name: String, ty: FileType) -> Self {
+        Self { name, ty, id: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -29,7 +29,7 @@ impl Schema {
             FileType::Struct(fields) => (fields, types[0].subtypes.clone()),
             ty => {
                 let name = "_col0".to_owned();
-                (vec![Field { name, ty }], vec![0])
+                (vec![Field::new(name, ty)], vec![0])
             }
         };
         starts.push(end);
@@ -57,7 +57,7 @@ fn read_type(types: &[Type], next: &mut u32, depth: usize) -> Result<FileType> {
         TypeKind::Union => FileType::Union(children),
         TypeKind::Struct if children.len() == ty.field_names.len() => {
             let members = ty.field_names.iter().cloned().zip(children);
-            FileType::Struct(members.map(|(name, ty)| Field { name, ty }).collect())
+            FileType::Struct(members.map(|(name, ty)| Field::new(name, ty)).collect())
         }
         TypeKind::List | TypeKind::Struct => return Err(invalid()),
         _ if !children.is_empty() => return Err(invalid()),

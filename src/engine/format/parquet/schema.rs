@@ -20,6 +20,7 @@ const NUM_CHILDREN: usize = 5;
 const CONVERTED_TYPE: usize = 6;
 const SCALE: usize = 7;
 const PRECISION: usize = 8;
+const FIELD_ID: usize = 9;
 const LOGICAL_TYPE: usize = 10;
 
 const OPTIONAL: i64 = 1;
@@ -81,8 +82,7 @@ impl Schema {
             schema
                 .is_understood
                 .push(leaf.is_some_and(|leaf| leaf.is_understood));
-            let name = element.name.clone();
-            schema.fields.push(Field { name, ty });
+            schema.fields.push(element.named(ty));
         }
         Ok(schema)
     }
@@ -95,6 +95,7 @@ impl Schema {
 /// A node of the schema as it is written.
 struct Element {
     name: String,
+    id: Option<i32>,
     repetition: i64,
     annotation: Annotation,
     leaf: Option<Leaf>,
@@ -133,6 +134,7 @@ impl Element {
             ))
         };
         Ok(Self {
+            id: element.int(FIELD_ID).and_then(|id| id.try_into().ok()),
             repetition: element.int(REPETITION).unwrap_or(0),
             annotation: match (&logical, element.int(CONVERTED_TYPE)) {
                 (Some((3, _)), _) | (_, Some(3)) => Annotation::List,
@@ -149,6 +151,11 @@ impl Element {
                 .collect::<Result<_>>()?,
             name,
         })
+    }
+
+    fn named(&self, ty: FileType) -> Field {
+        let (name, id) = (self.name.clone(), self.id);
+        Field { name, ty, id }
     }
 
     /// The element as a member of a struct.
@@ -178,8 +185,8 @@ impl Element {
             }
             children => {
                 let member = |child: &Self| {
-                    let ((ty, shape), name) = (child.field(), child.name.clone());
-                    (Field { name, ty }, shape)
+                    let (ty, shape) = child.field();
+                    (child.named(ty), shape)
                 };
                 let (fields, shapes) = children.iter().map(member).unzip();
                 (FileType::Struct(fields), ShapeKind::Struct(shapes))

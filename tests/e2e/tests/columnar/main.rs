@@ -12,7 +12,7 @@ mod wide;
 mod writers;
 mod writing;
 
-use bucket_e2e::{Fixture, python};
+use bucket_e2e::{Fixture, python_files};
 
 const FORMATS: [&str; 2] = ["parquet", "orc"];
 
@@ -22,8 +22,6 @@ from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal as D
 import pyarrow as pa, pyarrow.orc as orc, pyarrow.parquet as pq
 random.seed(1)
-def put(key, content):
-    sys.stdout.buffer.write(b'%s %d\\n%s' % (key.encode(), len(content), content))
 def save(key, table, **options):
     sink = io.BytesIO()
     (orc if key.endswith('.orc') else pq).write_table(pa.table(table), sink, **options)
@@ -35,18 +33,7 @@ def both(name, table):
 
 /// The files that a Python program gives to `save`, `both` or `put`, with their keys.
 fn generate(program: &str) -> Vec<(String, Vec<u8>)> {
-    let output = python(&format!("{PRELUDE}{program}"), "");
-    let (mut rest, mut files) = (&output[..], Vec::new());
-    while let Some(end) = rest.iter().position(|&byte| byte == b'\n') {
-        let (key, size) = str::from_utf8(&rest[..end])
-            .unwrap()
-            .split_once(' ')
-            .unwrap();
-        let content;
-        (content, rest) = rest[end + 1..].split_at(size.parse().unwrap());
-        files.push((key.to_owned(), content.to_vec()));
-    }
-    files
+    python_files(&format!("{PRELUDE}{program}"))
 }
 
 /// Stores what [`generate`] makes, and returns the keys.
