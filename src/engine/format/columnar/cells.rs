@@ -45,7 +45,8 @@ pub fn push_column(view: View, members: &Members, rows: &[u32], rules: Rules, wr
 
 /// Whether the stored bytes are text for the type's input function.
 pub fn takes_text(stored: &FileType, ty: &ColumnType) -> bool {
-    matches!(stored, FileType::Text | FileType::Json) && *ty != ColumnType::Bytea
+    matches!(stored, FileType::Text | FileType::UuidText | FileType::Json)
+        && *ty != ColumnType::Bytea
 }
 
 /// If stored integers become datums by a subtraction: of what, and the results for which that holds.

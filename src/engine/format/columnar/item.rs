@@ -133,7 +133,7 @@ impl<'a> Item<'a> {
     #[inline]
     pub fn of_bytes(ty: &FileType, bytes: &'a [u8]) -> Self {
         match (ty, bytes.as_chunks::<4>()) {
-            (FileType::Text, _) => Self::Text(bytes),
+            (FileType::Text | FileType::UuidText, _) => Self::Text(bytes),
             (FileType::Json, _) => Self::Json(bytes),
             (FileType::Binary, _) => Self::Binary(bytes),
             (FileType::Uuid, _) => bytes.try_into().map_or(Self::Invalid, Self::Uuid),

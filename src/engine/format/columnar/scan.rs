@@ -20,11 +20,11 @@ use crate::{Error, Notice, Result, SqlState};
 
 const MAX_GROUPS_AHEAD: usize = 8;
 
-/// A file whose footer has been read.
+/// A file whose footer or header has been read.
 pub trait File: Send {
     fn fields(&self) -> &[Field];
 
-    fn row_count(&self) -> u64;
+    fn has_rows(&self) -> bool;
 
     /// Before the first group: for each field, whether it holds more than NULL, if the footer tells.
     fn holds_values(&self) -> Result<Vec<Option<bool>>>;
@@ -131,9 +131,9 @@ pub fn group_rows(before: u64, count: u64) -> Result<Range<u64>> {
 
 pub fn split(plan: &Arc<ReadPlan>, file: Box<dyn File>, url: &str) -> Result<Box<dyn Splitter>> {
     // For an empty result, writers leave out the columns, or keep those of an older schema.
-    let (bound, warnings) = match file.row_count() {
-        0 => Default::default(),
-        _ => bind(plan, file.fields(), url)?,
+    let (bound, warnings) = match file.has_rows() {
+        false => Default::default(),
+        true => bind(plan, file.fields(), url)?,
     };
     let mut places: Vec<usize> = bound.iter().map(|bound| bound.place).collect();
     places.sort_unstable();

@@ -49,7 +49,7 @@ pub enum AsText {
 pub fn survey(format: &'static Format, mut file: Box<dyn File>) -> Result<Survey> {
     let fields = file.fields().to_vec();
     let known = file.holds_values()?;
-    let has_rows = file.row_count() > 0;
+    let has_rows = file.has_rows();
     // Most writers count in nanoseconds whether or not they have any.
     let is_open = |&place: &usize| match known[place] {
         None => !fields[place].ty.is_nested() || counts_nanos(&fields[place].ty),
@@ -214,8 +214,9 @@ fn widen_in_order(one: &FileType, other: &FileType) -> Option<Content> {
         (F::Date, &F::Timestamp(unit, _)) => F::Timestamp(unit, Clock::Wall),
         (F::Timestamp(_, Clock::Int96(_)), F::Timestamp(..)) => other.clone(),
         (F::Timestamp(_, a), F::Timestamp(_, b)) if a == b => one.clone(),
-        (F::Text | F::Json | F::Uuid, F::Binary) => F::Binary,
-        (F::Json | F::Uuid, F::Text) => F::Text,
+        (F::Text | F::Json | F::Uuid | F::UuidText, F::Binary) => F::Binary,
+        (F::Json | F::Uuid | F::UuidText, F::Text) => F::Text,
+        (F::UuidText, F::Uuid) => F::Uuid,
         (F::List(a), F::List(b)) if !a.is_nested() && !b.is_nested() => {
             return Some(widen(a, b).listed());
         }

@@ -41,6 +41,8 @@ pub enum FileType {
     Json,
     Binary,
     Uuid,
+    /// A string that is declared to spell a UUID.
+    UuidText,
     List(Box<FileType>),
     /// Stored as a list of structs of a key and a value.
     Map(Box<[FileType; 2]>),
@@ -107,7 +109,7 @@ impl FileType {
             Self::Interval => "interval",
             Self::Text => "text",
             Self::Binary => "bytea",
-            Self::Uuid => "uuid",
+            Self::Uuid | Self::UuidText => "uuid",
             Self::List(item) if !item.is_nested() => return item.sql_type() + "[]",
             Self::Json | Self::List(_) | Self::Map(_) | Self::Struct(_) | Self::Union(_) => "jsonb",
         };

@@ -182,8 +182,8 @@ impl File for OrcFile {
         &self.schema.fields
     }
 
-    fn row_count(&self) -> u64 {
-        self.row_count
+    fn has_rows(&self) -> bool {
+        self.row_count > 0
     }
 
     fn holds_values(&self) -> Result<Vec<Option<bool>>> {
