@@ -23,6 +23,9 @@ use crate::pg::runtime::error::{OrRaise, notify, raise};
 use crate::pg::runtime::text;
 use crate::pg::runtime::wait::block_on;
 
+const CATALOG_LOGIN_EXAMPLE: &str =
+    "(catalog_token '...', access_key '...', secret_access_key '...')";
+
 pub struct Table {
     pub definition: TableDefinition,
     server: Server,
@@ -151,7 +154,8 @@ impl Table {
             .map_or_else(Credentials::default, |own| keys::resolve(own, self.owner));
         let own = own.with_macros_expanded(&StatementClock).or_raise();
         let logging_in = Vec::from_iter(self.protocols().filter(|it| !it.logins.is_empty()));
-        if self.has_own_login() || logging_in.is_empty() {
+        let is_in_catalog = !self.definition.lake.name.is_empty();
+        if !is_in_catalog && (self.has_own_login() || logging_in.is_empty()) {
             return (own, false);
         }
         let mapping = self.server.mapping(user);
@@ -255,7 +259,7 @@ fn named_server(name: &str) -> Server {
     server
 }
 
-/// They must serve each of `protocols`, of which there is at least one.
+/// They must serve each of `protocols`. A table in a catalog has none until the catalog is asked.
 fn mapped_credentials(
     server: &Server,
     user: Oid,
@@ -267,7 +271,9 @@ fn mapped_credentials(
             "Run CREATE USER MAPPING FOR {} SERVER {} OPTIONS {}.",
             text::quote_identifier(&roles::name(user)),
             text::quote_identifier(&server.name),
-            protocols[0].login_example,
+            protocols
+                .first()
+                .map_or(CATALOG_LOGIN_EXAMPLE, |it| it.login_example),
         );
         raise(
             no_credentials(

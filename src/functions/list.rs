@@ -31,7 +31,6 @@ fn begin(call: &Call, options: Option<String>) -> Objects {
     }
     let defaults = [
         ("include_hidden", call.required(2, "include_hidden")),
-        ("allow_empty", "true".to_owned()),
         // The one format that needs no column.
         ("format", "binary".to_owned()),
     ];
@@ -42,6 +41,7 @@ fn begin(call: &Call, options: Option<String>) -> Objects {
     }
     let mut table = Table::new(server, &options, Vec::new());
     table.definition.selection.is_inventory = true;
+    table.definition.selection.allow_empty |= table_option(&options, "allow_empty").is_none();
     // That there is nothing at a prefix is an answer, but what a manifest or marker leaves out is news.
     let on_notice: fn(&Notice) = match table.definition.selection.set {
         SetKind::Prefixes => |_| {},

@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::macros::expand;
 use super::options::{Given, Scope, in_scope};
+use super::parse::lake;
 use super::protocol::PROTOCOLS;
 use super::{Clock, MASK};
 use crate::Result;
@@ -31,6 +32,7 @@ impl Credentials {
                     .try_for_each(|other| given.check_apart(one, other))?;
             }
         }
+        lake::check_login(given)?;
         credentials.check().map(|()| credentials)
     }
 

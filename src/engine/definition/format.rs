@@ -96,6 +96,11 @@ impl Format {
         self.lists("noescaping")
     }
 
+    /// A location is one table, whose log says which files hold its rows.
+    pub fn has_log(&self) -> bool {
+        self.lists("version")
+    }
+
     /// Each column has its place in a record.
     pub fn has_positions(&self) -> bool {
         self.lists("position")

@@ -28,8 +28,9 @@ pub use macros::{Clock, FixedClock, expand as expand_macros};
 pub use matcher::{Binding, Candidates, Matcher, loose_name};
 pub use options::{Scope, looks_secret, parse_bool, table_option};
 pub use parse::{
-    as_folder, excuse_restored, is_on_gds, is_smalldatetime, location_parameters, names_stream,
-    needed_roles, new_field_order, pxf_server, quote_name, split_names, validate,
+    as_folder, catalog_name, excuse_restored, is_on_gds, is_smalldatetime, location_parameters,
+    names_stream, needed_roles, new_field_order, parse_moment, pxf_server, quote_name,
+    split_catalog_name, split_names, validate,
 };
 pub use protocol::*;
 pub use server::*;

@@ -33,6 +33,17 @@ pub struct ServerDefinition {
     pub requester_pays: bool,
     pub sts_endpoint: Option<Endpoint>,
     pub date_order: Option<DateOrder>,
+    pub catalog: Option<Catalog>,
+}
+
+/// An Iceberg REST catalog.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Catalog {
+    pub url: Endpoint,
+    pub warehouse: Option<String>,
+    /// Where tokens come from, if not from the catalog itself.
+    pub oauth_url: Option<Endpoint>,
+    pub oauth_scope: String,
 }
 
 impl Default for ServerDefinition {
@@ -57,6 +68,7 @@ impl Default for ServerDefinition {
             requester_pays: false,
             sts_endpoint: None,
             date_order: None,
+            catalog: None,
         }
     }
 }
@@ -87,6 +99,18 @@ pub struct Endpoint {
     pub authority: String,
     /// Empty, or a path that starts with a slash and does not end with one.
     pub path: String,
+}
+
+impl Endpoint {
+    /// For a service other than the store, which has TLS unless its URL says otherwise.
+    pub fn is_https(&self) -> bool {
+        self.https != Some(false)
+    }
+
+    pub fn url(&self) -> String {
+        let scheme = if self.is_https() { "https" } else { "http" };
+        format!("{scheme}://{}{}", self.authority, self.path)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

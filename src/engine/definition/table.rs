@@ -10,6 +10,7 @@ pub struct TableDefinition {
     pub region: Option<String>,
     pub encrypt: Option<bool>,
     pub selection: Selection,
+    pub lake: LakeOptions,
     pub format: &'static Format,
     /// False when `format` is the default.
     pub format_given: bool,
@@ -46,6 +47,23 @@ pub struct Selection {
     pub path_filter: Vec<NameFilter>,
     pub file_filter: Vec<NameFilter>,
     pub shard: Option<Shard>,
+}
+
+/// Which Delta or Iceberg table is read, and as of when.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LakeOptions {
+    /// The levels of its namespace in the server's catalog, and then its own name. With these there
+    /// is no location.
+    pub name: Vec<String>,
+    pub travel: Option<Travel>,
+    pub guess_version: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Travel {
+    Version(i64),
+    /// Microseconds since 1970.
+    AsOf(i64),
 }
 
 /// How the locations lead to objects.
@@ -288,6 +306,7 @@ impl TableDefinition {
             region: None,
             encrypt: None,
             selection: Selection::default(),
+            lake: LakeOptions::default(),
             format,
             format_given: true,
             codec: None,

@@ -71,7 +71,7 @@ fn check_deletable(destination: &Destination, entry: &Entry) -> Result<()> {
             format!("could not overwrite \"{url}\": it is reached through a link"),
         )
         .with_hint("Remove the link, or write to another folder.")),
-        Kind::Plain | Kind::Stream { .. } | Kind::Piped(_) => Ok(()),
+        Kind::Plain | Kind::Logged | Kind::Stream { .. } | Kind::Piped(_) => Ok(()),
     }
 }
 

@@ -7,23 +7,29 @@ mod manifest;
 pub(crate) mod manifest_document;
 mod marker;
 mod piped;
+pub(crate) mod places;
 mod prefix;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
 use std::future::poll_fn;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use async_trait::async_trait;
 pub use common::path_below;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
+use parking_lot::Mutex;
 pub use prefix::is_hidden;
+pub(crate) use prefix::is_in_shard;
 
 use self::common::{Pace, Tally, folder_of, folders_of};
 use crate::definition::{SetKind, TableDefinition};
 use crate::store::{Account, Object};
+use crate::value::input::Target;
 use crate::{Notice, Result};
 
 /// Yields each of its objects once, in no promised order. It is polled on the backend's thread, so
@@ -44,6 +50,20 @@ pub struct Narrowing {
     /// Every wanted key starts with this.
     pub key_prefix: String,
     pub folders: Option<Rc<dyn FolderJudge>>,
+    /// By their columns' numbers, tests that every wanted row passes.
+    pub rows: Arc<[(usize, Target)]>,
+    pub pins: Arc<Pins>,
+}
+
+/// The versions of Delta and Iceberg tables that one query has seen, and so must go on seeing.
+#[derive(Default)]
+pub struct Pins(Mutex<HashMap<String, [i64; 2]>>);
+
+impl Pins {
+    /// `current`, unless the query has met this table before.
+    pub fn pin(&self, table: String, current: [i64; 2]) -> [i64; 2] {
+        *self.0.lock().entry(table).or_insert(current)
+    }
 }
 
 pub trait FolderJudge {
@@ -89,7 +109,7 @@ impl Files {
         Self::new(Box::new(given::Given(objects)))
     }
 
-    fn new(set: Box<dyn FileSet>) -> Self {
+    pub(crate) fn new(set: Box<dyn FileSet>) -> Self {
         Self {
             step: Some(step(set)),
             notices: Vec::new(),

@@ -85,7 +85,7 @@ fn a_narrowed_listing_still_tells_an_empty_location_from_an_empty_answer() {
     let store = Memory::new([("in/a", "1")]);
     let narrowed = |prefix: &str| Narrowing {
         key_prefix: prefix.to_owned(),
-        folders: None,
+        ..Narrowing::default()
     };
     assert_eq!(keys(&store, "in/", &[], narrowed("in/b")), Ok(Vec::new()));
     assert!(keys(&store, "out/", &[], narrowed("out/b")).is_err());
@@ -141,7 +141,7 @@ proptest! {
     ) {
         let in_folder = |&(lang, count): &(&'static str, usize)| (0..count).map(move |n| format!("lang={lang}/{n:04}"));
         let store = Memory::new(folders.iter().flat_map(in_folder).map(|key| (key, "1")));
-        let narrowing = Narrowing { key_prefix: String::new(), folders: Some(Rc::new(English)) };
+        let narrowing = Narrowing { folders: Some(Rc::new(English)), ..Narrowing::default() };
         let mut found = keys(&store, "", &[], narrowing).unwrap();
         prop_assert!(found.len() <= 2100);
         found.retain(|key| key.starts_with("lang=en/"));

@@ -143,6 +143,14 @@ impl ReadPlan {
         self.whole.get_or_init(whole).clone()
     }
 
+    /// The columns that have conditions, by their numbers.
+    pub fn into_tests(self) -> Vec<(usize, Target)> {
+        let targets = self.targets.into_iter().enumerate();
+        (targets.filter_map(|(column, target)| Some((column, target?))))
+            .filter(|(_, target)| !target.tests.is_empty())
+            .collect()
+    }
+
     /// What the file calls each of [`Self::file_columns`].
     pub fn file_names(&self) -> impl Iterator<Item = &str> {
         file_names(&self.table)

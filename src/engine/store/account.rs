@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::retry::Outage;
 use super::{Bucket, open};
 use crate::Result;
-use crate::definition::{AllowedLocation, BucketRef, Credentials, ServerDefinition};
+use crate::definition::{AllowedLocation, BucketRef, Credentials, Protocol, ServerDefinition};
 
 /// For one scan, export or function call. Its clones are the same account.
 #[derive(Clone, Debug)]
@@ -110,6 +110,12 @@ impl Account {
     /// Works out and checks the bucket's address. Sends no request.
     pub fn bucket(&self, reference: &BucketRef) -> Result<Bucket> {
         Ok(Bucket::new(self, open(self, reference)?))
+    }
+
+    /// Whether its credentials serve a store of this kind.
+    pub fn has_login(&self, protocol: &Protocol) -> bool {
+        let credentials = &self.access().credentials;
+        protocol.logins.is_empty() || protocol.logins.iter().any(|name| credentials.has(name))
     }
 
     pub fn stats(&self) -> Stats {

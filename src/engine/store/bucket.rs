@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 
+use super::kind::not_as_logged;
 use super::{
     Account, Attributes, Depth, Entry, Found, Kind, Object, Page, Predecessor, Publication, Sink,
     Staging, Store, Task, Upload, spawn,
@@ -61,6 +62,7 @@ impl Bucket {
             entry,
             location: 0,
             rows: None,
+            annex: None,
         }
     }
 
@@ -122,7 +124,16 @@ impl Bucket {
             self.account.count_bytes(bytes.len());
             sink(bytes);
         };
-        self.store.read(entry, range, &mut counted).await
+        match self.store.read(entry, range, &mut counted).await {
+            Err(error)
+                if entry.kind == Kind::Logged
+                    && error.sqlstate == SqlState::SERIALIZATION_FAILURE =>
+            {
+                let found = self.store.find(&entry.key).await?.map(|found| found.entry);
+                Err(not_as_logged(&self.url(&entry.key), entry, found))
+            }
+            outcome => outcome,
+        }
     }
 
     pub(super) fn stream(&self, entry: &Entry) -> BoxStream<'static, Result<Bytes>> {

@@ -11,6 +11,8 @@ pub enum Kind {
     Plain,
     /// As `Plain`. A link leads to it, and its own key is this one.
     Alias(String),
+    /// As `Plain`. A table's log names it and gives its size, and it is never written again.
+    Logged,
     /// Only from its start to its end.
     Stream { is_sized: bool },
     /// As a stream with no size, and only in its turn: the file with this number on gpfdist or a
@@ -67,6 +69,17 @@ impl Obstacle {
             ),
         };
         Error::new(sqlstate, format!("could not {action} \"{url}\": {cause}"))
+    }
+}
+
+/// For a [`Kind::Logged`] object that is not as its log says. `found` is what has its key.
+pub(super) fn not_as_logged(url: &str, logged: &Entry, found: Option<Entry>) -> Error {
+    match found {
+        None => Error::new(SqlState::UNDEFINED_FILE, format!("the table's file \"{url}\" is missing"))
+            .with_hint("It may have been removed since this version of the table was current, as VACUUM and expiring snapshots do."),
+        Some(Entry { kind: Kind::Barred(obstacle), .. }) => obstacle.report("read", url),
+        Some(found) => Error::bad_file(format!("the table's file \"{url}\" is cut off or has been replaced"))
+            .with_detail(format!("It has {} bytes, and the table says {}.", found.size, logged.size)),
     }
 }
 

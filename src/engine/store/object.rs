@@ -1,6 +1,8 @@
 //! One version of an object: the one form in which scans, loads and functions know a file.
 
+use std::any::Any;
 use std::ops::{Deref, Range};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -32,7 +34,8 @@ impl Entry {
     }
 
     pub fn known_time(&self) -> Option<i64> {
-        (self.last_modified != 0 || !self.is_stream()).then_some(self.last_modified)
+        let may_lack = self.is_stream() || self.kind == Kind::Logged;
+        (self.last_modified != 0 || !may_lack).then_some(self.last_modified)
     }
 
     /// Whether it is known to have no bytes.
@@ -64,6 +67,15 @@ pub struct Object {
     pub location: usize,
     /// How many rows it must have, if its file set says.
     pub rows: Option<u64>,
+    pub annex: Option<Annex>,
+}
+
+/// What a format that keeps its own list of files tells its reader of one.
+#[derive(Clone, Debug)]
+pub struct Annex {
+    /// The same for all of a listing's objects.
+    pub shared: Arc<dyn Any + Send + Sync>,
+    pub own: String,
 }
 
 impl Deref for Object {
@@ -74,10 +86,11 @@ impl Deref for Object {
     }
 }
 
-/// Turns objects into bytes and back, so that any number of them can wait in a file.
+/// Turns one listing's objects into bytes and back, so that any number of them can wait in a file.
 #[derive(Default)]
 pub struct Packer {
     buckets: Vec<Bucket>,
+    shared: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Packer {
@@ -88,17 +101,21 @@ impl Packer {
             url,
             location,
             rows,
+            annex,
         } = object;
+        self.shared = annex.as_ref().map(|annex| annex.shared.clone());
+        let own = annex.as_ref().map(|annex| &annex.own);
         let number = (self.buckets.iter().position(|known| known == bucket)).unwrap_or_else(|| {
             self.buckets.push(bucket.clone());
             self.buckets.len() - 1
         });
-        serde_json::to_vec(&(number, entry, url, location, rows)).expect("an object is plain data")
+        serde_json::to_vec(&(number, entry, url, location, rows, own))
+            .expect("an object is plain data")
     }
 
     /// For bytes that [`Self::pack`] has given.
     pub fn unpack(&self, packed: &[u8]) -> Object {
-        let (number, entry, url, location, rows): (usize, _, _, _, _) =
+        let (number, entry, url, location, rows, own): (usize, _, _, _, _, Option<String>) =
             serde_json::from_slice(packed).expect("a packed object is whole");
         Object {
             bucket: self.buckets[number].clone(),
@@ -106,6 +123,7 @@ impl Packer {
             url,
             location,
             rows,
+            annex: (self.shared.clone().zip(own)).map(|(shared, own)| Annex { shared, own }),
         }
     }
 }

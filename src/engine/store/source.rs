@@ -31,6 +31,31 @@ pub enum Access {
 #[derive(Default)]
 pub struct Lease(watch::Sender<()>);
 
+impl Lease {
+    pub fn watch(&self) -> Watch {
+        Watch(self.0.subscribe())
+    }
+}
+
+/// A helper thread's end of a [`Lease`].
+#[derive(Clone)]
+pub struct Watch(watch::Receiver<()>);
+
+impl Watch {
+    /// Fails once the lease has gone.
+    pub fn check(&self) -> Result<()> {
+        self.0.has_changed().map(drop).map_err(|_| scan_ended())
+    }
+
+    pub fn wait<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut lease = self.0.clone();
+        match threads::block_on(select(pin!(request), pin!(lease.changed()))) {
+            Either::Left((outcome, _)) => outcome,
+            Either::Right(_) => Err(scan_ended()),
+        }
+    }
+}
+
 /// Every wait ends, with an error, as soon as the scan does.
 pub struct Source {
     ranges: Ranges,
@@ -47,6 +72,16 @@ enum Queue {
 
 impl Source {
     pub fn new(object: Arc<Object>, access: Access, ahead: &Arc<ReadAhead>, lease: &Lease) -> Self {
+        Self::watched(object, access, ahead, lease.watch())
+    }
+
+    /// For an object that a helper thread opens.
+    pub fn watched(
+        object: Arc<Object>,
+        access: Access,
+        ahead: &Arc<ReadAhead>,
+        watch: Watch,
+    ) -> Self {
         let queue = match object.is_stream() {
             true => Queue::Stream(Stream::new(&object, access, &ahead.turn)),
             false => Queue::Ahead(Place {
@@ -56,7 +91,7 @@ impl Source {
         };
         let ranges = Ranges {
             object,
-            lease: lease.0.subscribe(),
+            watch,
             content: None,
         };
         Self {
@@ -79,7 +114,7 @@ impl Source {
             queue: Queue::Memory(pieces.map(|piece| content.slice(piece)).collect()),
             ranges: Ranges {
                 object,
-                lease: lease.0.subscribe(),
+                watch: lease.watch(),
                 content: Some(content),
             },
             current: Bytes::new(),
@@ -187,7 +222,7 @@ impl Readiness {
 #[derive(Clone)]
 pub struct Ranges {
     object: Arc<Object>,
-    lease: watch::Receiver<()>,
+    pub watch: Watch,
     /// All of the object, if it is in memory.
     content: Option<Bytes>,
 }
@@ -213,15 +248,11 @@ impl Ranges {
 
     /// Fails once the scan has ended. A reader calls it during long work that yields nothing.
     pub fn check(&self) -> Result<()> {
-        self.lease.has_changed().map(drop).map_err(|_| scan_ended())
+        self.watch.check()
     }
 
     fn wait<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
-        let mut lease = self.lease.clone();
-        match threads::block_on(select(pin!(request), pin!(lease.changed()))) {
-            Either::Left((outcome, _)) => outcome,
-            Either::Right(_) => Err(scan_ended()),
-        }
+        self.watch.wait(request)
     }
 }
 

@@ -58,6 +58,17 @@ impl Source {
         let foreign = Relation::open(whole.table).expect("the planner has locked it");
         let table = Table::define(&foreign);
         require_readable(&foreign, &table.definition);
+        if table.definition.format.has_log() {
+            let message = format!(
+                "cannot load a table of format \"{}\" once",
+                table.definition.format.name()
+            );
+            raise(
+                Error::unsupported(message)
+                    .with_detail("Updates and compaction move its rows to new files, which would be loaded again.")
+                    .with_hint("Use INSERT ... SELECT or MERGE."),
+            );
+        }
         let (mut own_fields, mut fields) = (Vec::new(), Vec::new());
         for (own, &origin) in all.iter().zip(&whole.origins) {
             match target.attributes.iter().find(|column| column.column.name == own.name) {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use bucket_engine::definition::TableDefinition;
-use bucket_engine::format::{Batch, Check, Origin, ReadRequest};
+use bucket_engine::format::{Batch, Check, Origin, ReadPlan, ReadRequest};
 use bucket_engine::scan::{Event, Kept, Rereading, Scan};
 use bucket_engine::store::{Account, Object};
 use bucket_engine::value::aggregate::{Aggregation, Groups};
@@ -142,8 +142,14 @@ impl Decoder {
 
     /// From the next pass on, rows that fail one of these may be left out.
     pub fn set_conditions(&mut self, conditions: Vec<Condition>) {
-        if !self.columns.have_own_checks() {
-            self.conditions = conditions;
+        if self.columns.have_own_checks() || self.conditions == conditions {
+            return;
+        }
+        self.conditions = conditions;
+        // Under a reject limit every row must be checked.
+        if self.table.format.has_log() && self.table.rejects.limit.is_none() {
+            let plan = ReadPlan::new(self.request()).or_raise();
+            self.objects.narrow_rows(plan.into_tests());
         }
     }
 
@@ -338,8 +344,8 @@ impl Decoder {
         }))
     }
 
-    fn open_pass(&mut self) -> Pass {
-        let request = ReadRequest {
+    fn request(&self) -> ReadRequest {
+        ReadRequest {
             table: self.table.clone(),
             charsets: pg::charsets(self.table.text.encoding),
             needed: self.columns.needed.clone(),
@@ -347,7 +353,11 @@ impl Decoder {
             aggregation: self.aggregation.clone(),
             zone: clock::session_zone(),
             max_record_size: settings::max_record_size(),
-        };
+        }
+    }
+
+    fn open_pass(&mut self) -> Pass {
+        let request = self.request();
         Pass {
             scan: match self.kept.take() {
                 Some(kept) => Events::Kept(Rereading::new(request, kept).or_raise().into()),

@@ -117,8 +117,12 @@ impl Reader {
             Purpose::Query(query) => Some(query),
             Purpose::Inspection => None,
         };
+        let mut decoder = Decoder::new(relation, &table, account, used);
+        if let Some(query) = query.filter(|_| table.format.has_log()) {
+            decoder.objects.join(query);
+        }
         Self {
-            decoder: Decoder::new(relation, &table, account, used),
+            decoder,
             rejects: Rejects::new(relation, &table, query),
             said: Said::default(),
             state: State::New,

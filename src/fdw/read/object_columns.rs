@@ -81,7 +81,12 @@ impl ObjectColumns {
     }
 
     pub fn enter(&mut self, object: &Object) -> Result<(), Error> {
-        let folders = Folders::new(&object.key, &self.prefixes[object.location]);
+        // A table in a catalog has no location.
+        let prefix = self
+            .prefixes
+            .get(object.location)
+            .map_or("", String::as_str);
+        let folders = Folders::new(&object.key, prefix);
         let context = || format!("object \"{}\"", object.url);
         let found = match self.columns.iter().any(|(column, _)| is_partition(column)) {
             true => {

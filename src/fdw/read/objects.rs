@@ -1,22 +1,29 @@
 //! A table's objects: listed once, spooled, and chosen from anew in each pass.
 
+use std::cell::RefCell;
 use std::future::poll_fn;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, ready};
 
 use bucket_engine::definition::TableDefinition;
-use bucket_engine::files::{Files, Narrowing};
+use bucket_engine::files::{Files, Narrowing, Pins};
 use bucket_engine::format;
 use bucket_engine::store::{Account, Object, Packer};
+use bucket_engine::value::input::Target;
 
 use crate::fdw::spool::{Cursor, Fields, Record, Spool};
+use crate::pg::callbacks::scan::QueryId;
 use crate::pg::runtime::error::{OrRaise, notify};
 use crate::pg::runtime::wait::block_on;
 
 /// The listing runs ahead of the reading, so that the total size is known early, but in steps
 /// that keep neither rows nor interrupts waiting.
 const OBJECTS_PER_POLL: usize = 256;
+
+thread_local! {
+    static PINS: RefCell<Vec<(QueryId, Weak<Pins>)>> = const { RefCell::new(Vec::new()) };
+}
 
 /// Chooses the objects that a query reads.
 pub trait ObjectFilter {
@@ -73,7 +80,29 @@ impl Objects {
 
     /// The narrowing counts only until the listing has begun.
     pub fn narrow(&mut self, narrowing: Narrowing, filter: Rc<dyn ObjectFilter>) {
-        (self.narrowing, self.filter) = (narrowing, Some(filter));
+        (self.narrowing.key_prefix, self.narrowing.folders) =
+            (narrowing.key_prefix, narrowing.folders);
+        self.filter = Some(filter);
+    }
+
+    /// Between passes. Lists again, as earlier tests may have left out files that these want.
+    pub(super) fn narrow_rows(&mut self, tests: Vec<(usize, Target)>) {
+        self.narrowing.rows = tests.into();
+        (self.files, self.packer) = Default::default();
+        (self.listed, self.listed_count) = Default::default();
+    }
+
+    /// Sees each Delta or Iceberg table as the query's other scans do.
+    pub(super) fn join(&mut self, query: QueryId) {
+        self.narrowing.pins = PINS.with_borrow_mut(|all| {
+            all.retain(|(_, pins)| pins.strong_count() > 0);
+            let own = all.iter().find(|(id, _)| id.is_same_query(query));
+            own.and_then(|(_, pins)| pins.upgrade()).unwrap_or_else(|| {
+                let pins = Arc::default();
+                all.push((query, Arc::downgrade(&pins)));
+                pins
+            })
+        });
     }
 
     /// Reads these, and lists none.

@@ -93,6 +93,7 @@ impl Conditions {
         Narrowing {
             key_prefix: prefixes.max_by_key(String::len).unwrap_or_default(),
             folders: (!self.on_objects.is_empty()).then(|| self.clone() as _),
+            ..Narrowing::default()
         }
     }
 

@@ -1,6 +1,6 @@
 //! What `EXPLAIN` shows of a scan.
 
-use bucket_engine::definition::{RejectLimit, TableDefinition};
+use bucket_engine::definition::{RejectLimit, TableDefinition, catalog_name};
 
 use crate::fdw::read::Counts;
 use crate::pg::callbacks::scan::Explain;
@@ -16,7 +16,10 @@ pub fn plan(output: &Explain, table: &TableDefinition, skipping: &[&str]) {
             )
         })
         .collect();
-    output.text(c"Location", &urls.join(" | "));
+    match &table.lake.name[..] {
+        [] => output.text(c"Location", &urls.join(" | ")),
+        name => output.text(c"Table", &catalog_name(name)),
+    }
     output.text(c"Format", table.format.name());
     if let Some(limit) = table.rejects.limit {
         let limit = match limit {

@@ -92,6 +92,10 @@ pub static OPTIONS: &[Spec] = &[
     server("proxy", Text),
     server("requester_pays", Bool),
     server("sts_endpoint", Text),
+    server("catalog_url", Text),
+    server("warehouse", Text),
+    server("oauth_url", Text),
+    server("oauth_scope", Text),
     // Credentials
     key("access_key").aka(&["secretId", "access_key_id"]),
     key("secret_access_key").aka(&["secretKey"]),
@@ -108,6 +112,9 @@ pub static OPTIONS: &[Spec] = &[
     mapping("instance_credentials", Bool),
     mapping("role_arn", Text),
     mapping("external_id", Secret),
+    mapping("catalog_token", Secret),
+    mapping("client_id", Text),
+    mapping("client_secret", Secret),
     // Objects
     table("location", Text).aka(&["location_uris", "foldername"]),
     table("command", Text),
@@ -127,6 +134,10 @@ pub static OPTIONS: &[Spec] = &[
     table("shard", Text).read(),
     table("totalrows", Integer(0, i64::MAX)).read(),
     table("execute_on", Text),
+    table("table_name", Text).read(),
+    table("version", Integer(i64::MIN, i64::MAX)).read(),
+    table("as_of", Text).read(),
+    table("guess_version", Bool).read(),
     // Formats
     table("delimiter", Characters(OFF)).aka(&["entry_delim"]),
     table("null", Text),

@@ -7,8 +7,8 @@ use super::location::{first_segment, is_authority, is_dotted_name, is_label};
 use super::split_locations;
 use crate::definition::options::{Given, Scope, invalid, invalid_value};
 use crate::definition::{
-    AllowedLocation, AzureContainer, Endpoint, FixedClock, HostKey, Location, ServerDefinition,
-    ServerSideEncryption, TableDefinition, UrlStyle,
+    AllowedLocation, AzureContainer, Catalog, Endpoint, FixedClock, HostKey, Location,
+    ServerDefinition, ServerSideEncryption, TableDefinition, UrlStyle,
 };
 use crate::{Error, Notice, Result, SqlState};
 
@@ -56,6 +56,7 @@ impl ServerDefinition {
             requester_pays: given.is_set("requester_pays"),
             sts_endpoint: endpoint(&given, "sts_endpoint")?,
             date_order: date_order(&given),
+            catalog: catalog(&given)?,
         })
     }
 
@@ -125,6 +126,24 @@ fn appid(text: &str) -> Result<String> {
         return Err(invalid_value("appid", text, "An APPID is a number."));
     }
     Ok(text.to_owned())
+}
+
+fn catalog(given: &Given) -> Result<Option<Catalog>> {
+    let Some(url) = endpoint(given, "catalog_url")? else {
+        let mut dependants = ["warehouse", "oauth_url", "oauth_scope"].into_iter();
+        return match dependants.find(|name| given.is_set(name)) {
+            Some(name) => Err(invalid(format!(
+                "option \"{name}\" needs the option \"catalog_url\""
+            ))),
+            None => Ok(None),
+        };
+    };
+    Ok(Some(Catalog {
+        url,
+        warehouse: given.text("warehouse").map(str::to_owned),
+        oauth_url: endpoint(given, "oauth_url")?,
+        oauth_scope: given.text("oauth_scope").unwrap_or("catalog").to_owned(),
+    }))
 }
 
 fn proxy(given: &Given) -> Result<Option<Endpoint>> {

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::columns::{self, TableWide};
 use super::formatter::{self, Formatter};
 use super::{
-    detour, export, gds, greenplum, pipes, selection, server, split_locations, split_names, text,
+    detour, export, gds, greenplum, lake, pipes, selection, server, split_locations, split_names,
+    text,
 };
 use crate::definition::options::{
     Given, Scope, check_size, find, invalid, invalid_value, is_location, looks_secret, parse_bool,
@@ -165,8 +166,8 @@ fn parse_options(
         }
     }
     let command = pipes::command(&given)?;
-    let list =
-        (given.text("location").map(str::to_owned)).or(command.as_ref().map(|_| String::new()));
+    let needs_none = command.is_some() || given.is_set("table_name");
+    let list = (given.text("location").map(str::to_owned)).or(needs_none.then(String::new));
     let list = list.ok_or_else(|| {
         Error::new(
             SqlState::INVALID_TABLE_DEFINITION,
@@ -195,10 +196,14 @@ fn parse_options(
     table.selection = selection::parse(&given, writes)?;
     table.locations = match command {
         Some(command) => vec![command],
+        None if !given.is_set("location") => Vec::new(),
         None => Location::parse_list(&list, table.selection.exact, clock)?,
     };
     if given.bool("allow_empty").is_none() && !writes && !table.selection.exact {
         table.selection.allow_empty = table.locations.iter().all(is_greenplums_s3);
+    }
+    if format.has_log() {
+        table.lake = lake::parse(&given, &table, clock)?;
     }
     table.region = server::region(&given)?;
     table.encrypt = given.bool("encrypt");

@@ -7,16 +7,15 @@
 //! An export publishes its manifest last, and an overwrite deletes only after that. So the manifests
 //! of any moment list whole exports, and a check that fails as they change is made again.
 
-mod places;
 mod roster;
 #[cfg(test)]
 mod tests;
 
 use async_trait::async_trait;
 
-use self::places::{Places, Root};
 use self::roster::Roster;
 use super::manifest_document::is_manifest;
+use super::places::{Places, Root};
 use super::prefix::{Prefixes, Selector, is_in_shard};
 use super::{FileSet, Narrowing, Pace, Tally, folder_of, is_hidden};
 use crate::definition::{Selection, SetKind, TableDefinition};
@@ -41,7 +40,7 @@ impl Manifested {
         Ok(Self {
             account: account.clone(),
             table: table.clone(),
-            places: Places::new(account, table)?,
+            places: Places::new(account, &table.locations, "a manifest")?,
             filters: (table.locations.iter())
                 .map(|it| Selector::new(it, &table.selection))
                 .collect(),

@@ -1,13 +1,13 @@
 //! What some manifests list between them, held against what the store has.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 
-use super::places::{Places, Root};
 use crate::files::manifest_document::{Manifest, name_of};
+use crate::files::places::{Places, Root};
 use crate::files::{Pace, Tally};
 use crate::memory::Reservation;
 use crate::store::{Entry, Kind, Object};
@@ -28,8 +28,8 @@ pub struct Roster {
 }
 
 struct Listed {
-    root: Rc<Root>,
-    manifest: Rc<Object>,
+    root: Arc<Root>,
+    manifest: Arc<Object>,
     size: Option<u64>,
     rows: Option<u64>,
     is_mandatory: bool,
@@ -55,7 +55,7 @@ impl Roster {
             for (object, manifest) in batch.into_iter().zip(texts) {
                 if !roster.is_removed(places, &object) {
                     let context = format!("manifest \"{}\"", object.url);
-                    let added = async { roster.add(places, Rc::new(object), manifest?).await };
+                    let added = async { roster.add(places, Arc::new(object), manifest?).await };
                     added.await.map_err(|error| error.with_context(context))?;
                 }
             }
@@ -71,7 +71,7 @@ impl Roster {
     async fn add(
         &mut self,
         places: &mut Places,
-        object: Rc<Object>,
+        object: Arc<Object>,
         manifest: Manifest,
     ) -> Result<()> {
         let urls = (manifest.entries.iter().map(|item| &item.url)).chain(&manifest.removes);
@@ -83,7 +83,7 @@ impl Roster {
             let (root, key) = place
                 .and_then(|(root, key)| {
                     places
-                        .check_reach(&root, &key, &object)
+                        .check_reach(&root, &key, object.location)
                         .map(|()| (root, key))
                 })
                 .map_err(|error| {

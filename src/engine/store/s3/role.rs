@@ -93,16 +93,8 @@ impl Sts {
         Ok(Self { endpoint, region })
     }
 
-    fn is_https(&self) -> bool {
-        self.endpoint.https != Some(false)
-    }
-
     fn url(&self) -> String {
-        let scheme = if self.is_https() { "https" } else { "http" };
-        format!(
-            "{scheme}://{}{}/",
-            self.endpoint.authority, self.endpoint.path
-        )
+        self.endpoint.url() + "/"
     }
 
     /// The role's keys for now. `own` are those that `credentials` have without it.
@@ -117,7 +109,10 @@ impl Sts {
         if let Some(session) = session.as_ref().filter(|it| Instant::now() < it.renew_at) {
             return Ok(session.keys.clone());
         }
-        let (route, mut backoff) = (Route::new(account, self.is_https())?, Backoff::default());
+        let (route, mut backoff) = (
+            Route::new(account, self.endpoint.is_https())?,
+            Backoff::default(),
+        );
         let mut attempts = 1;
         loop {
             let failure = match self.ask(&route, credentials, own).await {

@@ -92,7 +92,8 @@ impl Stat {
     }
 
     pub fn is_version(&self, entry: &Entry) -> bool {
-        self.is(Self::FILE) && (self.size, self.modified) == (entry.size, entry.last_modified)
+        let is_as_old = entry.kind == Kind::Logged || self.modified == entry.last_modified;
+        self.is(Self::FILE) && self.size == entry.size && is_as_old
     }
 
     fn entry(&self, key: String) -> Entry {

@@ -185,7 +185,8 @@ fn delay(text: &str) -> Option<Duration> {
     })
 }
 
-fn quotable(mut text: String, secrets: &[String]) -> String {
+/// What another server has said, made safe to show.
+pub fn quotable(mut text: String, secrets: &[String]) -> String {
     // A test key of a letter or two would blank out half of every word.
     for secret in secrets.iter().filter(|secret| secret.len() > 2) {
         text = text.replace(secret, MASK);

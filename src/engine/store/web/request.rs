@@ -25,7 +25,7 @@ use crate::store::Chunk;
 use crate::store::retry::Backoff;
 use crate::{Error, Result, SqlState};
 
-const QUERY_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC
+pub const QUERY_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'.')
     .remove(b'_')

@@ -29,7 +29,7 @@ const LAYERS: [(&str, &[&str]); 14] = [
         "engine/export",
         &["files", "format", "codec", "store", "value", "definition"],
     ),
-    ("engine/files", &["store", "definition"]),
+    ("engine/files", &["store", "value", "definition"]),
     (
         "engine/format",
         &["files", "codec", "store", "value", "definition"],

@@ -1,10 +1,10 @@
-//! Where the URLs in a manifest lead, and whether a table may follow them.
+//! Where the URLs in a manifest or a table's log lead, and whether a table may follow them.
 
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
-use crate::definition::{BucketRef, FixedClock, Location, TableDefinition};
-use crate::store::{Account, Bucket, Object};
+use crate::definition::{BucketRef, FixedClock, Location, Protocol};
+use crate::store::{Account, Bucket};
 use crate::{Error, Result, SqlState};
 
 /// What a URL names before its key.
@@ -14,26 +14,30 @@ pub struct Root {
     pub number: usize,
     pub url: String,
     pub is_local: bool,
+    pub protocol: &'static Protocol,
 }
 
 pub struct Places {
     account: Account,
+    /// What holds the URLs, as in "a manifest".
+    namer: &'static str,
     /// The root and the prefix of each of the table's locations.
-    pub own: Vec<(Rc<Root>, String)>,
+    pub own: Vec<(Arc<Root>, String)>,
     /// By how a URL spells them.
-    roots: HashMap<String, Rc<Root>>,
+    roots: HashMap<String, Arc<Root>>,
     buckets: Vec<Bucket>,
 }
 
 impl Places {
-    pub fn new(account: &Account, table: &TableDefinition) -> Result<Self> {
+    pub fn new(account: &Account, locations: &[Location], namer: &'static str) -> Result<Self> {
         let mut places = Self {
             account: account.clone(),
+            namer,
             own: Vec::new(),
             roots: HashMap::new(),
             buckets: Vec::new(),
         };
-        for location in &table.locations {
+        for location in locations {
             let root = places.open(location)?;
             root.bucket.check_allowed(&location.prefix)?;
             if location.bucket.protocol().is_listable {
@@ -44,7 +48,7 @@ impl Places {
         Ok(places)
     }
 
-    fn open(&mut self, location: &Location) -> Result<Rc<Root>> {
+    fn open(&mut self, location: &Location) -> Result<Arc<Root>> {
         let bucket = self.account.bucket(&location.bucket)?;
         let number = (self
             .buckets
@@ -58,17 +62,18 @@ impl Places {
             location.url_root.clone(),
             location.bucket == BucketRef::File,
         );
-        Ok(Rc::new(Root {
+        Ok(Arc::new(Root {
             bucket,
             number,
             url,
             is_local,
+            protocol: location.bucket.protocol(),
         }))
     }
 
     /// A key is literal, so only what stands before it is parsed as a location. That is a bucket, or
     /// a host and a bucket.
-    pub fn find(&mut self, url: &str) -> Result<(Rc<Root>, String)> {
+    pub fn find(&mut self, url: &str) -> Result<(Arc<Root>, String)> {
         let slashes = url.match_indices('/').skip(2).take(2);
         let cuts = slashes.map(|(slash, _)| url.split_at(slash + 1));
         if let Some((root, key)) =
@@ -94,25 +99,26 @@ impl Places {
             }
         }
         // Like a location, it may hold a secret anywhere.
-        Err(
-            Error::bad_file("a URL in the manifest names no object of a store")
-                .with_hint("Write it as s3://bucket/key, with no user name or query."),
-        )
+        Err(Error::bad_file(format!(
+            "a URL in {} names no object of a store",
+            self.namer
+        ))
+        .with_hint("Write it as s3://bucket/key, with no user name or query."))
     }
 
-    /// Whoever can write a manifest must gain no reach by it.
-    pub fn check_reach(&self, root: &Root, key: &str, manifest: &Object) -> Result<()> {
+    /// Whoever can write a manifest or log must gain no reach by it. It lies at this `location`.
+    pub fn check_reach(&self, root: &Root, key: &str, location: usize) -> Result<()> {
         let is_own = self.own.iter().any(|(own, _)| own.number == root.number);
         let detail = if key.split('/').any(|name| matches!(name, "." | "..")) {
             "Its path holds \".\" or \"..\"."
-        } else if root.is_local && !self.own[manifest.location].0.is_local {
-            "It is a local file, and the manifest is not."
+        } else if root.is_local && !self.own[location].0.is_local {
+            "It is a local file, and what names it is not."
         } else if is_own || root.bucket.is_listed_as_allowed(key) {
             return root.bucket.check_allowed(key);
         } else {
             "It lies neither in the table's own bucket nor in the server's allowed_locations."
         };
-        let message = format!("a manifest may not name \"{}{key}\"", root.url);
+        let message = format!("{} may not name \"{}{key}\"", self.namer, root.url);
         Err(Error::new(SqlState::INSUFFICIENT_PRIVILEGE, message).with_detail(detail))
     }
 }
