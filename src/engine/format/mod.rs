@@ -4,6 +4,7 @@
 //! The other folders hold what formats share: `text` for lines and encodings, `sheet` for titles,
 //! headers and footers in a sample, `columnar` for typed columns, and `draft` for a described table.
 
+mod avro;
 mod batch;
 mod binary;
 mod check;
@@ -47,6 +48,7 @@ pub static DESCRIPTORS: &[&Descriptor] = &[
     &json::JSON,
     &parquet::PARQUET,
     &orc::ORC,
+    &avro::AVRO,
     &sequencefile::SEQUENCE_FILE,
     &binary::BINARY,
 ];

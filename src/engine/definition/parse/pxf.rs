@@ -20,7 +20,7 @@ const STORES: [(&str, &str); 4] = [
     ("file", "file:///"),
 ];
 const TEXT_FORMATS: [&str; 4] = ["text", "csv", "text:multi", "fixedwidth"];
-const OWN_FORMATS: [&str; 3] = ["json", "parquet", "orc"];
+const OWN_FORMATS: [&str; 4] = ["json", "parquet", "orc", "avro"];
 const PARAMETERS: [&str; 7] = [
     "profile",
     "server",
@@ -132,11 +132,8 @@ impl<'a> Pxf<'a> {
             (Some((_, start)), _) if own_format.is_some() || TEXT_FORMATS.contains(&format) => {
                 return Ok((start, own_format));
             }
-            (Some(_), _) if format == "avro" => {
-                "bucket_fdw cannot read or write Avro. Convert the files to Parquet, ORC or JSON."
-            }
             (Some(_), _) => {
-                "The formats of a profile are text, csv, fixedwidth, json, parquet and orc."
+                "The formats of a profile are text, csv, fixedwidth, json, parquet, orc and avro."
             }
             (None, "jdbc") => {
                 "Use the wrapper for that database, such as postgres_fdw, mysql_fdw, oracle_fdw or tds_fdw."

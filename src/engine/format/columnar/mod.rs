@@ -13,6 +13,7 @@ mod exact;
 pub(super) mod fetch;
 pub(super) mod inflate;
 pub(super) mod item;
+pub(super) mod legacy;
 pub(super) mod limits;
 mod nested;
 pub(super) mod outgoing;

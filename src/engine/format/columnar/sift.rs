@@ -52,7 +52,10 @@ impl Summary<'_> {
             Test::IsNull => {
                 self.may_have_nulls
                     || target.empty_as_null
-                        && matches!(ty, FileType::Text | FileType::Json | FileType::Binary)
+                        && matches!(
+                            ty,
+                            FileType::Text | FileType::UuidText | FileType::Json | FileType::Binary
+                        )
             }
             _ if !self.may_have_values => false,
             Test::IsNotNull => true,

@@ -41,7 +41,6 @@ const fn markup(name: &'static str) -> Foreign {
 }
 
 const UTF32: Foreign = binary("UTF-32", "Save it as UTF-8.");
-const AVRO: Foreign = binary("an Avro file", LEAVE_OUT);
 const ZIP: Foreign = binary(
     "a ZIP archive or an Excel workbook (xlsx)",
     "Unpack the archive, or save the sheet as CSV.",
@@ -139,8 +138,6 @@ fn by_signature(head: &[u8]) -> Option<Foreign> {
     }
     match codec::detect(head, "") {
         Codec::Gzip => Some(GZIP),
-        // Hive's delimiter could follow a first field "Obj". Avro has a small count there.
-        Codec::None if matches!(head, [b'O', b'b', b'j', 1, ..b' ', ..]) => Some(AVRO),
         Codec::None => is_tar(head).then_some(TAR),
         // bzip2's mark is all letters and digits.
         _ => has_control_bytes(head).then_some(COMPRESSED),

@@ -1,13 +1,11 @@
 //! What a footer tells of the program that wrote the file.
 
 use super::thrift::Structs;
+use crate::format::columnar::legacy::{Version, version};
 
 /// The fields of `KeyValue`.
 const KEY: usize = 1;
 const VALUE: usize = 2;
-
-/// A major and a minor number.
-pub type Version = (u32, u32);
 
 /// A footer's `created_by`, such as `parquet-mr version 1.13.1 (build db41831)`.
 pub struct Creator {
@@ -45,11 +43,6 @@ impl Creator {
             _ => false,
         }
     }
-}
-
-pub fn version(text: &str) -> Option<Version> {
-    let mut numbers = text.split(|c: char| !c.is_ascii_digit()).map(str::parse);
-    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
 }
 
 /// The value of one of a footer's own keys.

@@ -20,12 +20,12 @@ use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::{FileMetaData, ParquetMetaData, RowGroupMetaData};
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
-use super::calendar::Calendar;
 use super::pages::{Allowance, Pages, Slicer};
 use super::schema::{Schema, Shape, ShapeKind};
 use crate::format::columnar::damaged;
 use crate::format::columnar::fetch::{Fetcher, Span};
 use crate::format::columnar::inflate::Compression;
+use crate::format::columnar::legacy::Calendar;
 use crate::format::columnar::limits::{Budget, batch_bytes};
 use crate::format::columnar::scan::{Decoder, Selection};
 use crate::format::columnar::types::FileType;

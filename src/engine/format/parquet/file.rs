@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::calendar::{Calendar, int96_zone};
+use super::calendar::{calendar, int96_zone};
 use super::creator::Creator;
 use super::decoder::{Chunk, Columns};
 use super::schema::Schema;
@@ -10,6 +10,7 @@ use super::statistics::{Trust, null_count, summary};
 use super::thrift::{Struct, Structs};
 use crate::format::columnar::fetch::Fetcher;
 use crate::format::columnar::inflate::Compression;
+use crate::format::columnar::legacy::Calendar;
 use crate::format::columnar::scan::{File, Group, Selection, group_rows};
 use crate::format::columnar::sift::Summary;
 use crate::format::columnar::types::Field;
@@ -82,7 +83,7 @@ pub fn open(source: Source) -> Result<Box<dyn File>> {
         has_order: (orders.take(schema.leaf_count()))
             .map(|order| order.child(1).is_some())
             .collect(),
-        calendar: Calendar::of(keys, &creator),
+        calendar: calendar(keys, &creator),
         creator,
         groups: encoded_groups,
         row_count,

@@ -2,10 +2,10 @@
 
 use parquet::basic::Type as Physical;
 
-use super::calendar::Calendar;
 use super::schema::{Shape, ShapeKind};
 use super::thrift::Struct;
 use crate::format::columnar::item::Item;
+use crate::format::columnar::legacy::Calendar;
 use crate::format::columnar::sift::Summary;
 use crate::format::columnar::types::FileType;
 

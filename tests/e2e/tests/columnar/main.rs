@@ -1,5 +1,6 @@
-//! Parquet and ORC, read and written, with pyarrow as the other party.
+//! Parquet, ORC and Avro, read and written, with pyarrow, fastavro and DuckDB as the other parties.
 
+mod avro;
 mod binding;
 mod by_hand;
 mod calendars;

@@ -70,7 +70,11 @@ fn pxfs_own_formats_go_both_ways() {
 fn other_profiles_say_what_serves_and_hide_their_passwords() {
     let t = fixture();
     for (name, query, text) in [
-        ("avro", "PROFILE=s3:avro", "cannot read or write Avro"),
+        (
+            "sequence",
+            "PROFILE=s3:SequenceFile",
+            "parquet, orc and avro",
+        ),
         ("hive", "PROFILE=Hive", "hdfs_fdw"),
         ("selecting", "PROFILE=s3:csv&S3_SELECT=ON", "S3_SELECT"),
         (
