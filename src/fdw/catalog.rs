@@ -103,6 +103,8 @@ impl Table {
                 streams::refuse_sample();
             }
             account.set_session(streams::session(self.owner.unwrap_or(user)));
+        } else {
+            account.set_session(streams::temporary_files());
         }
         account
     }

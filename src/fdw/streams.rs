@@ -19,8 +19,16 @@ pub fn session(owner: Oid) -> Session {
     Session {
         is_superusers: roles::is_superuser(owner),
         variables: variables(),
+        ..temporary_files()
+    }
+}
+
+/// All that any other table needs, for a copy of an archive or a member.
+pub fn temporary_files() -> Session {
+    Session {
         temporary_path: files::temporary_path(),
         temporary_limit: files::temporary_limit(),
+        ..Session::default()
     }
 }
 

@@ -46,6 +46,9 @@ pub struct Selection {
     pub has_whole_names: bool,
     pub path_filter: Vec<NameFilter>,
     pub file_filter: Vec<NameFilter>,
+    pub member_filter: Vec<NameFilter>,
+    /// A tar's members are read in the order of their names, at the cost of a copy. No option sets it.
+    pub orders_members: bool,
     pub shard: Option<Shard>,
 }
 

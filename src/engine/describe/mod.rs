@@ -7,6 +7,7 @@
 //! What the sample cannot settle becomes a note, and a column that is in doubt stays text.
 
 mod folders;
+mod members;
 mod objects;
 mod partitions;
 #[cfg(test)]
@@ -14,11 +15,13 @@ mod tests;
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 pub use folders::{Folder, folders};
 
 use crate::definition::{
     Clock, Codec, DateOrder, FileEncoding, Format, TableDefinition, TextOptions,
 };
+use crate::files::members::may_have_members;
 use crate::files::path_below;
 use crate::format::content::format_by_magic;
 use crate::format::draft::check_width;
@@ -69,10 +72,18 @@ pub async fn describe(
     let listed = objects::list(account, &mut table, &mut draft).await?;
     let chosen = objects::choose(&listed)?;
     let first = chosen[0].clone();
-    let sampler = Sampler::new(account, &table, chosen, charsets);
-    let mut draft = (describe_objects(&sampler, &first, draft).await)
+    let sampler =
+        |table: &TableDefinition| Sampler::new(account, table, chosen.clone(), charsets.clone());
+    let survey = members::survey(&mut table, &chosen, sampler, &mut draft).await?;
+    let mut draft = (describe_objects(&sampler(&table), &first, survey.head, draft).await)
         .map_err(|error| error.with_context(format!("object \"{}\"", first.url)))?;
-    let paths = (listed.iter())
+    // The archives that were not sampled may have any folders inside.
+    let is_whole = |object: &&Arc<Object>| {
+        survey.archives.is_empty()
+            || !(may_have_members(&table, &object.key)
+                || survey.archives.iter().any(|it| Arc::ptr_eq(it, object)))
+    };
+    let paths = (listed.iter().filter(is_whole).chain(&survey.members))
         .map(|object| path_below(&table.locations[object.location].prefix, &object.key));
     partitions::add_columns(&Vec::from_iter(paths), &mut draft);
     check_width(draft.columns.len())?;
@@ -88,12 +99,21 @@ async fn recognise(object: &Object) -> Result<Option<&'static Descriptor>> {
     Ok(format_by_magic(&head))
 }
 
-async fn describe_objects(sampler: &Sampler, first: &Object, mut draft: Draft) -> Result<Draft> {
+/// `member` is the start of the first member, if `first` is an archive.
+async fn describe_objects(
+    sampler: &Sampler,
+    first: &Object,
+    member: Option<Bytes>,
+    mut draft: Draft,
+) -> Result<Draft> {
     let table = sampler.table.clone();
     // An option that does not apply to the first guess tells the format as well as its name does.
     let known = match draft.is_given("format") || table.format != FIRST_GUESS {
         true => Some(Descriptor::of(table.format)),
-        false => recognise(first).await?,
+        false => match member {
+            Some(head) => format_by_magic(&head),
+            None => recognise(first).await?,
+        },
     };
     if let Some(descriptor) = known {
         draft.set("format", descriptor.format.name());

@@ -44,7 +44,15 @@ pub async fn list(
     }
     objects.sort_by(|one, other| one.key.cmp(&other.key));
     if !draft.is_given("file_filter") && table.format.container != Container::Value {
-        keep_commonest_kind(table, &mut objects, draft);
+        let (patterns, other) = keep_commonest_kind(table, &mut objects, draft);
+        if let Some(other) = other {
+            draft.set("file_filter", patterns.join(","));
+            let example = format!("One of them is \"{}\".", other.url);
+            draft.note(
+                "file_filter leaves out files of another kind",
+                Some(example),
+            );
+        }
     }
     Ok(objects)
 }
@@ -190,8 +198,12 @@ fn recency(object: &Object) -> (i64, &str) {
     (object.last_modified, &object.key)
 }
 
-/// Where the location holds several kinds of file, narrows the table to the commonest.
-fn keep_commonest_kind(table: &TableDefinition, objects: &mut Vec<Arc<Object>>, draft: &mut Draft) {
+/// Gives the patterns that leave the other kinds of file out, and one of those.
+pub fn keep_commonest_kind(
+    table: &TableDefinition,
+    objects: &mut Vec<Arc<Object>>,
+    draft: &Draft,
+) -> (Vec<String>, Option<Arc<Object>>) {
     let commonest = commonest_kind(table, objects, draft);
     let (mut patterns, mut example) = (Vec::new(), None);
     objects.retain(|object| {
@@ -201,15 +213,12 @@ fn keep_commonest_kind(table: &TableDefinition, objects: &mut Vec<Arc<Object>>, 
             return true;
         };
         patterns.push(format!("^*.{suffix}"));
-        example.get_or_insert_with(|| format!("One of them is \"{}\".", object.url));
+        example.get_or_insert_with(|| object.clone());
         false
     });
-    if example.is_some() {
-        patterns.sort();
-        patterns.dedup();
-        draft.set("file_filter", patterns.join(","));
-        draft.note("file_filter leaves out files of another kind", example);
-    }
+    patterns.sort();
+    patterns.dedup();
+    (patterns, example)
 }
 
 fn commonest_kind(
@@ -224,11 +233,12 @@ fn commonest_kind(
     let of_data = formats
         .into_iter()
         .map(Promise::Format)
-        .chain([Promise::Text]);
+        .chain([Promise::Archive, Promise::Text]);
     let counted = of_data.map(|kind| (kind, kinds.iter().filter(|it| **it == kind).count()));
-    let wanted = draft
-        .is_given("format")
-        .then_some(Promise::Format(table.format));
+    let wanted = match draft.is_given("member_filter") && kinds.contains(&Promise::Archive) {
+        true => Some(Promise::Archive),
+        false => (draft.is_given("format")).then_some(Promise::Format(table.format)),
+    };
     let commonest = (counted.filter(|&(_, count)| count > 0))
         .min_by_key(|&(kind, count)| Reverse((Some(kind) == wanted, count)));
     // Notes and checksums are not the data where some objects have no suffix, as Hive's have none.

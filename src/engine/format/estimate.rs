@@ -2,6 +2,7 @@
 
 use crate::codec;
 use crate::definition::{Codec, Column, ColumnType, Container, Declares, TableDefinition};
+use crate::files::members::is_named_as_archive;
 use crate::store::Object;
 
 /// The usual gain of compressing text.
@@ -17,7 +18,8 @@ pub fn rows_by_size(table: &TableDefinition, objects: &[Object]) -> f64 {
 
 fn expansion(table: &TableDefinition, object: &Object) -> f64 {
     let by_name = || codec::detect(&[], &object.key);
-    match table.codec.unwrap_or_else(by_name) != Codec::None
+    let is_packed = is_named_as_archive(&object.key) && !object.key.ends_with(".tar");
+    match (is_packed || table.codec.unwrap_or_else(by_name) != Codec::None)
         && table.format.container == Container::Text
     {
         true => COMPRESSION,

@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use super::{Batch, Check, Descriptor, ReadPlan};
+use crate::files::members::unpacks;
 use crate::store::source::{Access, Source};
 use crate::{Notice, Result};
 
@@ -38,7 +39,10 @@ pub trait Part: Send {
 
 /// What to fetch of each object before it is opened.
 pub fn access(plan: &ReadPlan) -> Access {
-    (Descriptor::of(plan.table.format).access)(plan)
+    match (Descriptor::of(plan.table.format).access)(plan) {
+        Access::Nothing if unpacks(&plan.table) => Access::Sequential,
+        access => access,
+    }
 }
 
 pub fn open(plan: &Arc<ReadPlan>, source: Source) -> Result<Box<dyn Splitter>> {

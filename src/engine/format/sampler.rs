@@ -2,6 +2,10 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+
+use super::archive::{self, Opened};
+use super::draft::nothing_to_describe;
 use super::{ReadPlan, ReadRequest};
 use crate::definition::TableDefinition;
 use crate::store::read_ahead::ReadAhead;
@@ -40,7 +44,7 @@ impl Sampler {
         }
     }
 
-    /// What `read` makes of each object in turn, on a helper thread.
+    /// What `read` makes of each object in turn, or of an archive's first members, on a helper thread.
     pub async fn read_each<T: Send + 'static>(
         &self,
         access: Access,
@@ -48,14 +52,47 @@ impl Sampler {
     ) -> Result<Vec<T>> {
         let mut results = Vec::new();
         for object in &self.objects {
-            let ahead = Arc::new(ReadAhead::new(AHEAD_BYTES));
-            let source = Source::new(object.clone(), access, &ahead, &self.lease);
             let read = read.clone();
-            let result = pool::run(move || read(source)).await;
-            let context = || format!("object \"{}\"", object.url);
-            results.push(result.map_err(|error| error.with_context(context()))?);
+            let each = self.read(object, access, move |table, source| {
+                match archive::open(table, source, access, &read)? {
+                    Opened::Plain(result) => Ok(vec![result]),
+                    Opened::Archive(mut members) => members.sample(access, read),
+                }
+            });
+            results.extend(each.await?);
         }
-        Ok(results)
+        match results.is_empty() {
+            true => Err(nothing_to_describe()),
+            false => Ok(results),
+        }
+    }
+
+    /// If the object is an archive: its first members, each with its first bytes.
+    pub async fn members_of(
+        &self,
+        object: &Arc<Object>,
+        head_bytes: usize,
+    ) -> Result<Option<Vec<(Arc<Object>, Bytes)>>> {
+        let access = Access::Sequential;
+        let members = self.read(object, access, move |table, source| {
+            match archive::open(table, source, access, |_| Ok(()))? {
+                Opened::Plain(()) => Ok(None),
+                Opened::Archive(mut members) => members.survey(head_bytes).map(Some),
+            }
+        });
+        members.await
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        object: &Arc<Object>,
+        access: Access,
+        read: impl FnOnce(&Arc<TableDefinition>, Source) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (table, ahead) = (self.table.clone(), Arc::new(ReadAhead::new(AHEAD_BYTES)));
+        let source = Source::new(object.clone(), access, &ahead, &self.lease);
+        let result = pool::run(move || read(&table, source)).await;
+        result.map_err(|error| error.with_context(format!("object \"{}\"", object.url)))
     }
 
     /// For reading every column of `table`.

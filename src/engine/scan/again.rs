@@ -20,6 +20,8 @@ use crate::{Error, Result};
 pub struct Kept {
     /// The number of its object, among those that are pushed.
     pub object: usize,
+    /// Its name, if the object is an archive.
+    pub member: Option<String>,
     /// As [`crate::format::Check::Layout`] gave it.
     pub header: Option<Rc<str>>,
     pub line: u64,
@@ -35,6 +37,8 @@ pub struct Rereading {
     objects: VecDeque<Arc<Object>>,
     /// The number of the first of those, and whether it has been started.
     first: (usize, bool),
+    /// The name of the member that has been started.
+    member: Option<String>,
     lease: Lease,
 }
 
@@ -51,6 +55,7 @@ impl Rereading {
             records: records.peekable(),
             objects: VecDeque::new(),
             first: (0, false),
+            member: None,
             lease: Lease::default(),
         })
     }
@@ -69,6 +74,15 @@ impl Rereading {
         if !is_started {
             self.first.1 = true;
             return Some(Event::ObjectStart(object));
+        }
+        let next = self.records.peek().filter(|kept| kept.object == number);
+        let member = next.and_then(|kept| kept.member.as_ref());
+        if member != self.member.as_ref() {
+            if self.member.take().is_some() {
+                return Some(Event::MemberDone);
+            }
+            self.member = member.cloned();
+            return member.map(|name| Event::MemberStart(object.member(name).into()));
         }
         let Some(kept) = self.records.next_if(|kept| kept.object == number) else {
             self.abandon_object();
@@ -90,7 +104,7 @@ impl Rereading {
         let number = self.first.0;
         while self.records.next_if(|kept| kept.object == number).is_some() {}
         self.objects.pop_front();
-        self.first = (number + 1, false);
+        (self.first, self.member) = ((number + 1, false), None);
     }
 
     fn read(&self, kept: &Kept, object: Arc<Object>) -> Result<Rows> {

@@ -8,6 +8,7 @@
 mod again;
 mod schedule;
 mod size;
+mod step;
 #[cfg(test)]
 mod tests;
 
@@ -17,6 +18,7 @@ use std::task::{Context, Poll};
 pub use self::again::{Kept, Rereading};
 use self::schedule::Schedule;
 pub use self::size::rows_in;
+use crate::definition::TableDefinition;
 use crate::format::content::format_warning;
 use crate::format::{Batch, Check, ReadPlan, ReadRequest, read};
 use crate::store::Object;
@@ -30,6 +32,9 @@ const MAX_OPEN_OBJECTS: usize = 2 * MAX_RANGES;
 pub enum Event {
     /// The batches up to the next `ObjectDone` are this object's.
     ObjectStart(Arc<Object>),
+    /// The object is an archive, and the batches up to the next `MemberDone` are this member's.
+    MemberStart(Arc<Object>),
+    MemberDone,
     Batch(Box<Batch>),
     Notice(Notice),
     Check(Check),
@@ -76,27 +81,10 @@ impl Scan {
     pub fn push(&mut self, object: impl Into<Arc<Object>>) {
         let object = object.into();
         let access = read::access(&self.plan);
-        let doubt = self.doubt_format(&object);
+        let doubt = doubt_format(&self.plan.table, &object);
         let source = Source::new(object, access, &self.ahead, &self.lease);
         self.open_objects += 1;
         self.schedule.push(source, doubt);
-    }
-
-    /// A warehouse's own DDL means `text` when it names no format, so there this only warns.
-    fn doubt_format(&self, object: &Object) -> Option<Result<Event>> {
-        let table = Some(&self.plan.table).filter(|table| !table.format_given)?;
-        let warning = format_warning("reading", &object.url)?;
-        if table.locations[object.location].is_vendors {
-            return Some(Ok(Event::Notice(warning)));
-        }
-        let mut error = Error::bad_file(format!(
-            "the table names no format, and so would be {}",
-            warning.message
-        ));
-        error.hint = warning
-            .hint
-            .map(|hint| hint + " If the object is in PostgreSQL's text format, set format 'text'.");
-        Some(Err(error.with_context(format!("object \"{}\"", object.url))))
     }
 
     /// `None` means that every object pushed so far is done; more may follow. An error belongs to
@@ -114,6 +102,23 @@ impl Scan {
         self.schedule.drop_first_object();
         self.open_objects -= 1;
     }
+}
+
+/// A warehouse's own DDL means `text` when it names no format, so there this only warns.
+fn doubt_format(table: &TableDefinition, object: &Object) -> Option<Result<Event>> {
+    let table = Some(table).filter(|table| !table.format_given)?;
+    let warning = format_warning("reading", &object.url)?;
+    if table.locations[object.location].is_vendors {
+        return Some(Ok(Event::Notice(warning)));
+    }
+    let mut error = Error::bad_file(format!(
+        "the table names no format, and so would be {}",
+        warning.message
+    ));
+    error.hint = warning
+        .hint
+        .map(|hint| hint + " If the object is in PostgreSQL's text format, set format 'text'.");
+    Some(Err(error.with_context(format!("object \"{}\"", object.url))))
 }
 
 impl Drop for Scan {

@@ -12,12 +12,12 @@ use std::task::{Context, Poll, Wake, Waker};
 use parking_lot::Mutex;
 
 use super::Event;
+use super::step::{Outcome, Work};
 use crate::definition::{Container, Declares};
-use crate::format::read::{self, Part, Splitter, Yield};
 use crate::format::{Batch, Check, ReadPlan};
 use crate::memory::{Job, Reservation};
 use crate::store::Object;
-use crate::store::source::{Readiness, Source};
+use crate::store::source::Source;
 use crate::{Result, pool, store};
 
 /// The budget grows with what the backend has taken, so that a short scan wastes little.
@@ -63,16 +63,11 @@ enum Content {
     Running(Arc<Job>),
 }
 
-enum Work {
-    Open(Source, Readiness),
-    Split(Box<dyn Splitter>, Readiness),
-    Decode(Box<dyn Part>),
-}
-
 impl Entry {
     fn ready(event: Result<Event>) -> Self {
         let bytes = match &event {
             Ok(Event::Batch(batch)) => ENTRY_BYTES + batch.bytes(),
+            Ok(Event::MemberStart(_) | Event::Notice(_)) => ENTRY_BYTES,
             Ok(Event::Check(Check::Dropped(batches, _))) => batches.iter().map(Batch::bytes).sum(),
             _ => 0,
         };
@@ -234,8 +229,8 @@ impl Schedule {
                 Content::Ready(Err(_)) => return None,
                 Content::Running(job) if job.awaits_turn() => return None,
                 Content::Waiting(_, Work::Decode(_)) => return Some(index),
-                Content::Waiting(_, Work::Open(_, source) | Work::Split(_, source))
-                    if source.poll(&mut cx).is_ready() =>
+                Content::Waiting(_, work)
+                    if (work.readiness()).is_some_and(|it| it.poll(&mut cx).is_ready()) =>
                 {
                     return Some(index);
                 }
@@ -282,30 +277,12 @@ impl Schedule {
 
     /// Does one step, and returns what takes the work's place.
     fn step(&self, object: &Arc<Object>, work: Work) -> Result<Vec<Entry>> {
-        let (mut splitter, source) = match work {
-            Work::Open(source, readiness) => (read::open(&self.plan, source)?, readiness),
-            Work::Split(splitter, source) => (splitter, source),
-            Work::Decode(mut part) => {
-                let Some(batch) = part.next_batch()? else {
-                    return Ok(Vec::new());
-                };
-                let mut entries = vec![Entry::ready(Ok(Event::Batch(Box::new(batch))))];
-                if !part.is_spent() {
-                    entries.push(Entry::waiting(object, Work::Decode(part)));
-                }
-                return Ok(entries);
-            }
+        let entry = |outcome| match outcome {
+            Outcome::Event(event) => Entry::ready(event),
+            Outcome::Work(object, work) => Entry::waiting(&object, work),
         };
-        let next = match splitter.advance()? {
-            None => return Ok(vec![Entry::ready(Ok(Event::ObjectDone))]),
-            Some(Yield::Notice(notice)) => Entry::ready(Ok(Event::Notice(notice))),
-            Some(Yield::Check(check)) => Entry::ready(Ok(Event::Check(check))),
-            Some(Yield::Part(part)) => Entry::waiting(object, Work::Decode(part)),
-        };
-        Ok(vec![
-            next,
-            Entry::waiting(object, Work::Split(splitter, source)),
-        ])
+        let outcomes = work.step(&self.plan, object)?;
+        Ok(outcomes.into_iter().map(entry).collect())
     }
 }
 
@@ -327,9 +304,7 @@ impl State {
     fn hurry_first(&self) {
         match self.entries.front().map(|entry| &entry.content) {
             Some(Content::Running(job)) => job.hurry(),
-            Some(Content::Waiting(_, Work::Open(_, source) | Work::Split(_, source))) => {
-                source.insist()
-            }
+            Some(Content::Waiting(_, work)) => work.readiness().iter().for_each(|it| it.insist()),
             _ => {}
         }
     }

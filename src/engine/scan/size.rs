@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 
 use super::{Event, Scan};
-use crate::format::{ReadRequest, estimate, read};
+use crate::format::{ReadRequest, archive, estimate, read};
 use crate::store::Object;
 use crate::store::source::Access;
 use crate::{Error, Result};
@@ -14,7 +14,9 @@ pub async fn rows_in(objects: Vec<Object>, mut request: ReadRequest) -> Result<f
     }
     request.needed.fill(false);
     let mut scan = Scan::new(request)?;
-    if !matches!(read::access(scan.plan()), Access::Tail) {
+    // A member's footer is not to be had without all of it.
+    let is_packed = |object: &Object| archive::may_have_members(&scan.plan().table, &object.key);
+    if read::access(scan.plan()) != Access::Tail || objects.iter().any(is_packed) {
         return Ok(estimate::rows_by_size(&scan.plan().table, &objects));
     }
     let bytes: u64 = objects.iter().map(|object| object.size).sum();

@@ -37,7 +37,7 @@ pub(super) struct Access {
     pub is_guest: bool,
 }
 
-/// What gpfdist and commands must know of the backend.
+/// What gpfdist, commands and temporary files must know of the backend.
 #[derive(Debug, Default)]
 pub struct Session {
     /// A superuser owns the table.

@@ -41,6 +41,10 @@ impl Bucket {
         }
     }
 
+    pub(super) fn account(&self) -> &Account {
+        &self.account
+    }
+
     pub fn namespace(&self) -> &str {
         self.store.namespace()
     }

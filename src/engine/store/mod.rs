@@ -20,6 +20,7 @@ mod gcs;
 mod gpfdist;
 mod http;
 mod kind;
+mod member;
 #[cfg(test)]
 pub mod memory;
 mod object;
@@ -50,6 +51,7 @@ pub use chunk::Chunk;
 use futures_util::stream::{BoxStream, StreamExt, once};
 use kind::changed;
 pub use kind::{Kind, Obstacle};
+pub use member::Expansion;
 pub use object::{Annex, Entry, Object, Packer};
 pub use pages::{KEYS_PER_PAGE, Pages};
 use pipe::{Feed, Pipe};

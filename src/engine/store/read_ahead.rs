@@ -31,7 +31,7 @@ const MAX_SPAN: usize = RANGES_PER_BUDGET / 2;
 const REQUESTS_A_SECOND: usize = 12;
 
 /// Holds most footers.
-const TAIL_BYTES: u64 = 64 << 10;
+pub(super) const TAIL_BYTES: u64 = 64 << 10;
 
 pub struct ReadAhead {
     window: Mutex<Window>,
@@ -111,6 +111,16 @@ impl ReadAhead {
         if let Some(index) = window.find(id) {
             while window.release(index).is_some() {}
             window.streams.remove(index);
+            window.top_up();
+        }
+    }
+
+    /// Gives up what the stream has requested, and makes it these bytes of its object.
+    pub(super) fn aim(&self, id: u64, range: Range<u64>) {
+        let mut window = self.window.lock();
+        if let Some(index) = window.find(id) {
+            while window.release(index).is_some() {}
+            window.streams[index].unrequested = range;
             window.top_up();
         }
     }

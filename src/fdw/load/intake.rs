@@ -65,12 +65,13 @@ impl Intake {
         let (object, mut score) = (self.object(), self.score.borrow_mut());
         match turn {
             Turn::ObjectStart => score.start_object(object),
+            Turn::MemberStart(name) => score.start_member(object, &name),
             Turn::Batch(rows, origin) => self.serial = score.start_batch(object, rows, origin),
             Turn::Notice(notice) => score.notice(object..object + 1, &notice),
             Turn::Header(header) => score.note_header(object, header),
             Turn::ObjectDone(rows) => score.objects[object].rows = Some(rows),
             Turn::Failed(error) => score.bad_object(object, error),
-            Turn::End => {}
+            Turn::MemberDone | Turn::End => {}
         }
         let has_failed = score.objects[object].counts.has_failed;
         drop(score);

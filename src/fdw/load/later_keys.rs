@@ -15,7 +15,7 @@ const MOST: usize = 1 << 20;
 #[derive(Clone)]
 pub struct LaterKeys {
     columns: String,
-    /// The hash of each key and a line that had it, sorted. `None` stands for every key.
+    /// The hash of each key and the position of a line that had it, sorted. `None` stands for every key.
     lines: Option<Vec<[u64; 2]>>,
 }
 
@@ -44,7 +44,7 @@ impl LaterKeys {
                     .hash(&rows.buffer.row())
                     .filter(|_| list.len() < MOST)
                 {
-                    Some(hash) => list.push([hash, score.borrow_mut().line(serial)]),
+                    Some(hash) => list.push([hash, score.borrow_mut().position(serial)]),
                     None => lines = None,
                 }
             }

@@ -13,6 +13,7 @@ mod intake;
 mod later_keys;
 pub mod ledger;
 mod matching;
+mod members;
 mod objects;
 mod replace;
 pub mod replay;
@@ -31,7 +32,6 @@ use self::ledger::Ledger;
 use self::objects::Loaded;
 use self::request::Request;
 pub use self::score::Counts;
-use crate::fdw::rejects::BadRow;
 use crate::pg::Oid;
 use crate::pg::catalog::names::{self, Privilege};
 use crate::pg::runtime::error::raise;
@@ -73,7 +73,7 @@ pub fn load(request: &Request, mut report: impl FnMut(&Outcome)) {
                     status: error.map_or(claim.status, |_| Status::Failed).name(),
                     counts: tally.map_or_else(Counts::default, |tally| tally.counts),
                     rows_skipped: tally.map_or(0, |tally| tally.skipped()),
-                    error: error.map(|error| BadRow::new(None, error.clone()).detail()),
+                    error: error.map(|error| score::cause(error, &claim.object.url)),
                 });
             }
         },

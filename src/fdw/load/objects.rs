@@ -3,10 +3,11 @@
 use std::iter::Peekable;
 
 use bucket_engine::Notice;
+use bucket_engine::files::members::may_have_members;
 
 use super::call::Call;
 use super::claim::{Claim, Claims, Status};
-use super::ledger::{Ledger, LoadIds, PAGE};
+use super::ledger::{Ledger, LoadIds, PAGE, Past};
 use super::request::{Mode, Request, invalid};
 use super::source::Reading;
 use crate::pg::runtime::error::{notify, raise};
@@ -45,7 +46,8 @@ pub fn load(call: &Call, reading: Reading) -> Loaded {
         let mut room = request.max_objects.map_or(usize::MAX, |most| most - loaded);
         while let Some(mut page) = next_page(&mut unclaimed, room) {
             ledger.claim(&source.relation, &mut page, request.reloads, true);
-            for claim in &page {
+            let pasts = request.replaces().then(|| ledger.pasts(&page));
+            for (place, claim) in page.iter().enumerate() {
                 claims.push(claim);
                 if claim.version.is_some() {
                     refuse_namesake(claim, request);
@@ -54,6 +56,12 @@ pub fn load(call: &Call, reading: Reading) -> Loaded {
                             .get_or_insert_with(|| ledger.overtaken())
                             .contains(&claim.object.key);
                     score.borrow_mut().add_object(claim, is_overtaken);
+                    if let Some(pasts) = &pasts {
+                        let is_archive = is_archive(claim, &pasts[place], call);
+                        let mut score = score.borrow_mut();
+                        (score.objects.last_mut().into_iter())
+                            .for_each(|tally| tally.may_have_had_members = is_archive);
+                    }
                     room -= 1;
                 }
             }
@@ -109,6 +117,20 @@ fn refuse_namesake(claim: &Claim, request: &Request) {
                 .with_hint("Delete the rows yourself, and load in another mode."),
         );
     }
+}
+
+/// Whether to replace the rows of its members too. Its name still tells once it has been forgotten.
+fn is_archive(claim: &Claim, past: &Past, call: &Call) -> bool {
+    let is_archive =
+        past.had_members || may_have_members(&call.source.definition, &claim.object.key);
+    if let Some(other) = past.key_below.as_ref().filter(|_| is_archive) {
+        raise(
+            invalid(format!("cannot replace the rows of object \"{}\"", claim.object.url))
+                .with_detail(format!("The ledger also has the object \"{other}\", whose rows the target cannot tell from a member's."))
+                .with_hint("Delete the rows yourself, and load in another mode."),
+        );
+    }
+    is_archive
 }
 
 /// Of objects that are not as the ledger remembers them.

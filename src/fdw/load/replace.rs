@@ -17,7 +17,8 @@ use crate::pg::runtime::memory::MemoryContext;
 use crate::pg::runtime::text;
 
 pub struct Replacing {
-    sql: String,
+    of_objects: String,
+    of_members: String,
     given: Given,
 }
 
@@ -42,32 +43,60 @@ impl Replacing {
             Field::bigint("object"),
         ]);
         // An index helps the first test, and a collation that ignores case cannot mislead the second.
-        let sql = format!(
-            "WITH gone AS (
-               DELETE FROM {name} t USING given WHERE t.{key} OPERATOR(pg_catalog.=) given.key
-                 AND t.{key} COLLATE pg_catalog.\"C\" OPERATOR(pg_catalog.=) given.key
-               RETURNING given.object)
-             SELECT object, pg_catalog.count(*) FROM gone GROUP BY object"
+        let counted = |tables: &str, condition: String| {
+            format!(
+                "WITH gone AS (DELETE FROM {name} t USING {tables} WHERE {condition} RETURNING given.object)
+                 SELECT object, pg_catalog.count(*) FROM gone GROUP BY object"
+            )
+        };
+        let of_objects = counted(
+            "given",
+            format!(
+                "t.{key} OPERATOR(pg_catalog.=) given.key AND t.{key} COLLATE pg_catalog.\"C\" OPERATOR(pg_catalog.=) given.key"
+            ),
         );
-        Statement::plan(&sql, Some(given)).check_privileges();
-        Self { sql, given }
+        // Each key is cut at each length, so that one pass with a hash join serves any number of archives.
+        let of_members = counted(
+            "given, (SELECT DISTINCT pg_catalog.length(key) FROM given) lengths (length)",
+            format!(
+                "pg_catalog.left(t.{key}, lengths.length) COLLATE pg_catalog.\"C\" OPERATOR(pg_catalog.=) given.key"
+            ),
+        );
+        Statement::plan(&of_objects, Some(given)).check_privileges();
+        Self {
+            of_objects,
+            of_members,
+            given,
+        }
     }
 
-    /// One statement for them all, as the column may have no index.
     pub fn delete(&self, objects: Range<usize>, score: &Shared) {
+        let mut objects = Vec::from_iter(
+            objects.filter(|&object| !score.borrow().objects[object].counts.has_failed),
+        );
+        self.run(&self.of_objects, &objects, "", score);
+        objects.retain(|&object| score.borrow().objects[object].may_have_had_members);
+        if !objects.is_empty() {
+            self.run(&self.of_members, &objects, "/", score);
+        }
+    }
+
+    /// One statement for them all, as the column may have no index. `ending` is added to each key.
+    fn run(&self, sql: &str, objects: &[usize], ending: &str, score: &Shared) {
         self.given.expect_rows(objects.len());
         self.given.with(|given| {
             let (mut buffer, mut memory) = (RowBuffer::new(2), MemoryContext::new());
-            for object in
-                objects.filter(|&object| !score.borrow().objects[object].counts.has_failed)
-            {
+            for &object in objects {
                 let (claim, mut row) = (score.borrow_mut().claim(object), buffer.row());
-                row.set(0, memory.run(|| claim.object.key.datum()));
+                row.set(
+                    0,
+                    memory.run(|| format!("{}{ending}", claim.object.key).datum()),
+                );
                 row.set(1, (object as i64).datum());
                 given.push(&row);
                 memory.reset();
             }
-            Statement::plan(&self.sql, Some(self.given)).query(|row| {
+            Statement::plan(sql, Some(self.given)).query(|row| {
                 score.borrow_mut().counts(row.values[0].value()).deleted +=
                     row.values[1].value() as u64;
             });

@@ -92,6 +92,8 @@ impl Source {
             raise(Error::new(SqlState::UNDEFINED_COLUMN, message));
         }
         let mut definition = table.definition.clone();
+        // Which of two rows with one key wins must not depend on how an archive was packed.
+        definition.selection.orders_members = request.mode.matches();
         // A bad row must leave PostgreSQL in a state to go on with the next object.
         if request.skips {
             definition

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use bucket_engine::definition::TableDefinition;
+use bucket_engine::files::members::may_have_members;
 use bucket_engine::format::{Batch, Check, Origin, ReadPlan, ReadRequest};
 use bucket_engine::scan::{Event, Kept, Rereading, Scan};
 use bucket_engine::store::{Account, Object};
@@ -37,6 +38,9 @@ pub enum Step {
 
 pub enum Turn {
     ObjectStart,
+    /// With its name in the object, which is an archive.
+    MemberStart(String),
+    MemberDone,
     /// The rows that follow lie in this many of the object's next ones.
     Batch(usize, Rc<dyn Origin>),
     Notice(Notice),
@@ -103,11 +107,20 @@ struct Pass {
 
 struct Current {
     object: Arc<Object>,
+    /// The one that is being read, if the object is an archive.
+    member: Option<Arc<Object>>,
     number: usize,
     /// In the batches that are done with.
     rows: u64,
     /// The scan has no more of it.
     is_read: bool,
+}
+
+impl Current {
+    /// What its next rows come from.
+    fn file(&self) -> &Object {
+        self.member.as_ref().unwrap_or(&self.object)
+    }
 }
 
 impl Decoder {
@@ -218,7 +231,7 @@ impl Decoder {
             .zip(self.batch.as_ref())
             .expect("a row has its object");
         Place {
-            object: &current.object,
+            object: current.file(),
             object_number: current.number,
             rows_before: current.rows + open.last as u64,
             origin: &*open.origin,
@@ -261,7 +274,7 @@ impl Decoder {
             .take()?
             .current
             .filter(|current| !current.is_read)?;
-        let doubt = self.columns.take_doubt(&unfinished.object);
+        let doubt = self.columns.take_doubt(unfinished.file());
         Some((unfinished.number, unfinished.rows, doubt))
     }
 
@@ -304,19 +317,34 @@ impl Decoder {
             let number = pass.upcoming.pop_front().expect("the object was pushed");
             pass.current = Some(Current {
                 object: object.clone(),
+                member: None,
                 number,
                 rows: 0,
                 is_read: false,
             });
         }
         let current = pass.current.as_mut().expect("the object was started");
+        let is_known = (self.is_order_known.as_ref()).is_some_and(|known| known[current.number]);
+        let doubt =
+            |columns: &Columns, file: &Object| columns.take_doubt(file).filter(|_| !is_known);
         Ok(Some(match event {
             Event::ObjectStart(object) => {
-                let entered = self.columns.enter(&object);
-                pass.first = entered
-                    .map(|warning| warning.map(Event::Notice))
-                    .transpose();
+                // The folder that its key lacks may be inside it.
+                let is_whole = !may_have_members(&self.table, &object.key);
+                let warning = self.columns.enter(&object).transpose();
+                pass.first = (warning.filter(|warning| is_whole || warning.is_err()))
+                    .map(|warning| warning.map(Event::Notice));
                 Turn::ObjectStart
+            }
+            Event::MemberStart(member) => {
+                let warning = self.columns.enter(&member).transpose();
+                pass.first = warning.map(|warning| warning.map(Event::Notice));
+                let name = member.name_in(&current.object).to_owned();
+                current.member = Some(member);
+                Turn::MemberStart(name)
+            }
+            Event::MemberDone => {
+                doubt(&self.columns, current.file()).map_or(Turn::MemberDone, Turn::Failed)
             }
             Event::Batch(batch) => self.open_batch(*batch),
             Event::Notice(notice) => Turn::Notice(notice),
@@ -324,19 +352,13 @@ impl Decoder {
             Event::Check(check) => {
                 return self
                     .safeguards
-                    .check(check, &current.object.url)
+                    .check(check, &current.file().url)
                     .map(|()| None);
             }
             Event::ObjectDone => {
                 current.is_read = true;
                 pass.bytes_done += current.object.size;
-                let is_known =
-                    (self.is_order_known.as_ref()).is_some_and(|known| known[current.number]);
-                match self
-                    .columns
-                    .take_doubt(&current.object)
-                    .filter(|_| !is_known)
-                {
+                match doubt(&self.columns, &current.object) {
                     Some(doubt) => Turn::Failed(doubt),
                     None => Turn::ObjectDone(current.rows),
                 }

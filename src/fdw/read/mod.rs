@@ -66,6 +66,7 @@ pub enum Progress {
     Row,
     /// The start of one.
     Batch,
+    MemberDone,
     ObjectDone,
     End,
 }
@@ -136,7 +137,7 @@ impl Reader {
             match self.step(row) {
                 Progress::Row => return true,
                 Progress::End => return false,
-                Progress::Batch | Progress::ObjectDone => {}
+                Progress::Batch | Progress::MemberDone | Progress::ObjectDone => {}
             }
         }
     }
@@ -193,7 +194,8 @@ impl Reader {
     #[inline(never)]
     fn take(&mut self, turn: Turn) -> Option<Progress> {
         match turn {
-            Turn::ObjectStart | Turn::Header(_) => {}
+            Turn::ObjectStart | Turn::MemberStart(_) | Turn::Header(_) => {}
+            Turn::MemberDone => return Some(Progress::MemberDone),
             Turn::Batch(..) => return Some(Progress::Batch),
             Turn::Notice(notice) => self.said.say(&notice),
             Turn::ObjectDone(rows) => {

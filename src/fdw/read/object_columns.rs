@@ -102,6 +102,16 @@ impl ObjectColumns {
         })
     }
 
+    /// Takes the values that every member of this object would have.
+    pub fn enter_archive(&mut self, object: &Object) -> Result<(), Error> {
+        let folders = Folders::new(&object.key, &self.prefixes[object.location]);
+        self.compute(&object.url, |column, _| match column.options.source {
+            ColumnSource::Meta(Meta::Key) => None,
+            ColumnSource::Partition => folders.find_settled(column.name_in_file()).map(hive::value),
+            _ => Some(spelling(column, object, None)),
+        })
+    }
+
     /// Takes the partition values that every key which starts with `path` has.
     pub fn enter_folder(&mut self, path: &str) -> Result<(), Error> {
         let prefix = self.prefixes[0].clone();

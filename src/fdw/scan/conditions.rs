@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use bucket_engine::definition::{Column, ColumnSource, ColumnType, Meta, TableDefinition};
+use bucket_engine::files::members::{may_have_members, prefix_of_objects};
 use bucket_engine::files::{FolderJudge, FolderVerdict, Narrowing};
 use bucket_engine::store::Object;
 use bucket_engine::value::input::{Comparison, Condition, Scalar, Test};
@@ -82,16 +83,11 @@ impl Conditions {
 
     /// The listing serves every pass, so only what never changes may narrow it.
     pub fn narrowing(self: &Rc<Self>) -> Narrowing {
-        let is_key = |(_, column): &(&Attribute, &Column)| {
-            column.options.source == ColumnSource::Meta(Meta::Key)
-                && matches!(column.ty, ColumnType::Text | ColumnType::Varchar { .. })
-        };
-        let prefixes = self.columns().filter(is_key).flat_map(|(key, _)| {
-            let constant = self.on_objects.iter().filter(|qual| !qual.varies());
-            constant.filter_map(|qual| key_prefix(qual, key))
-        });
+        let constant = self.on_objects.iter().filter(|qual| !qual.varies());
+        let prefixes = constant.flat_map(|qual| self.key_prefixes(qual));
+        let prefix = prefixes.max_by_key(String::len).unwrap_or_default();
         Narrowing {
-            key_prefix: prefixes.max_by_key(String::len).unwrap_or_default(),
+            key_prefix: prefix_of_objects(&self.table, &prefix).to_owned(),
             folders: (!self.on_objects.is_empty()).then(|| self.clone() as _),
             ..Narrowing::default()
         }
@@ -122,6 +118,25 @@ impl Conditions {
         self.relation.attributes.iter().zip(&self.table.columns)
     }
 
+    fn key_prefixes(&self, qual: &Qual) -> impl Iterator<Item = String> {
+        let keys = self.columns().filter(|(_, column)| {
+            column.options.source == ColumnSource::Meta(Meta::Key)
+                && matches!(column.ty, ColumnType::Text | ColumnType::Varchar { .. })
+        });
+        keys.filter_map(move |(key, _)| key_prefix(qual, key))
+    }
+
+    /// Whether a member of this object might meet the conditions.
+    fn wants_members(&self, object: &Object) -> bool {
+        let folder = format!("{}/", object.key);
+        let agrees = |prefix: String| prefix.starts_with(&folder) || folder.starts_with(&prefix);
+        let is_unclear = (self.object_columns.borrow_mut().enter_archive(object)).is_err();
+        is_unclear
+            || (self.on_objects.iter()).all(|qual| {
+                self.decide(qual).unwrap_or(true) && self.key_prefixes(qual).all(agrees)
+            })
+    }
+
     /// `None` if a value is not known. One that its type refuses is not: it makes bad rows.
     fn decide(&self, qual: &Qual) -> Option<bool> {
         let values = self.object_columns.borrow();
@@ -137,6 +152,9 @@ impl Conditions {
 impl ObjectFilter for Conditions {
     fn wants(&self, object: &Object) -> bool {
         if self.on_objects.is_empty() {
+            return true;
+        }
+        if may_have_members(&self.table, &object.key) && self.wants_members(object) {
             return true;
         }
         // Reading the object gives the error.

@@ -151,7 +151,7 @@ impl Kept {
             match reader.step(row) {
                 Progress::Row if known_rows > 0 => known_rows -= 1,
                 Progress::Row => break,
-                Progress::Batch => {}
+                Progress::Batch | Progress::MemberDone => {}
                 Progress::ObjectDone | Progress::End => {
                     self.close_page();
                     self.reading.object = None;

@@ -131,6 +131,7 @@ pub static OPTIONS: &[Spec] = &[
     table("require_marker", Text).read(),
     table("path_filter", Text).read(),
     table("file_filter", Text).read(),
+    table("member_filter", Text).read(),
     table("shard", Text).read(),
     table("totalrows", Integer(0, i64::MAX)).read(),
     table("execute_on", Text),

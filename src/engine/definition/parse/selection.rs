@@ -19,6 +19,8 @@ pub fn parse(given: &Given, writes: bool) -> Result<Selection> {
         has_whole_names: false,
         path_filter: filters(given, "path_filter")?,
         file_filter: filters(given, "file_filter")?,
+        member_filter: filters(given, "member_filter")?,
+        orders_members: false,
         shard: given.text("shard").map(shard).transpose()?,
     })
 }

@@ -4,6 +4,7 @@ mod findings;
 mod folders;
 mod glob;
 mod listing;
+pub mod members;
 mod one_bucket;
 mod selection;
 mod table_logs;

@@ -2,12 +2,12 @@
 
 use crate::Notice;
 use crate::definition::Format;
+use crate::files::members::ARCHIVE_SUFFIXES;
 use crate::format::DESCRIPTORS;
 
 const TEXT_SUFFIXES: &[&str] = &["txt", "log"];
 const OTHER_SUFFIXES: &[&str] = &[
-    "md", "pdf", "html", "xml", "xls", "xlsx", "zip", "crc", "md5", "sha256", "manifest", "done",
-    "ok",
+    "md", "pdf", "html", "xml", "xls", "xlsx", "crc", "md5", "sha256", "manifest", "done", "ok",
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -15,6 +15,7 @@ pub enum Promise {
     Format(&'static Format),
     /// Lines, in no particular format.
     Text,
+    Archive,
     /// Notes, checksums and what else may lie beside the data.
     Other,
 }
@@ -32,6 +33,7 @@ impl Promise {
             .find(|it| it.suffixes.contains(&suffix) || it.likely_suffixes.contains(&suffix));
         own.map(|it| Self::Format(&it.format))
             .or(TEXT_SUFFIXES.contains(&suffix).then_some(Self::Text))
+            .or(ARCHIVE_SUFFIXES.contains(&suffix).then_some(Self::Archive))
             .or(OTHER_SUFFIXES.contains(&suffix).then_some(Self::Other))
     }
 }

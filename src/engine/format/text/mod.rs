@@ -17,7 +17,7 @@ mod transcode;
 mod unconverted;
 pub(super) mod write;
 
-pub use chunks::{Chunks, decompressed};
+pub use chunks::{Chunks, chunks_of, codec_of, decoded, decompressed};
 pub use decoding::Decoding;
 pub use footer::footer_is_a_row;
 pub use input::{Block, Cut, TextInput, Window};

@@ -1,12 +1,12 @@
 //! Reads the start and the end of an object, as text.
 
-use super::{Chunks, LineEnds, convert, decompressed, drop_byte_order_mark};
+use super::{Chunks, LineEnds, codec_of, convert, decoded, drop_byte_order_mark};
 use crate::definition::{Codec, Encoding, FileEncoding, TableDefinition};
 use crate::format::content::foreign_content;
 use crate::format::draft::nothing_to_describe;
 use crate::format::{ReadPlan, Sampler};
 use crate::store::source::{Access, Source};
-use crate::{Error, Result, codec};
+use crate::{Error, Result};
 
 pub const HEAD_BYTES: usize = 1 << 20;
 const TAIL_BYTES: usize = 16 << 10;
@@ -86,14 +86,11 @@ pub fn after_lines(mut text: &str, count: usize) -> &str {
 
 fn read_text(plan: &ReadPlan, mut source: Source) -> Result<Sample> {
     let (object, ranges) = (source.object().clone(), source.ranges().clone());
-    let codec = match plan.table.codec {
-        Some(codec) => codec,
-        None => codec::detect(source.peek()?, &object.key),
-    };
+    let codec = codec_of(&mut source, plan.table.codec)?;
     let foreign = foreign_content(source.peek()?)
         .filter(|_| codec == Codec::None)
         .map(|kind| kind.hint());
-    let (chunks, encoding) = drop_byte_order_mark(decompressed(source, Some(codec))?, plan)?;
+    let (chunks, encoding) = drop_byte_order_mark(decoded(source, codec)?, plan)?;
     let is_utf16 = encoding == FileEncoding::Utf16;
     if let Some(hint) = foreign.filter(|_| !is_utf16) {
         return Err(Error::bad_file("the object does not hold a table as text").with_hint(hint));

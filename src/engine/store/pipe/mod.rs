@@ -17,6 +17,7 @@ use bytes::Bytes;
 use futures_util::stream::BoxStream;
 
 pub use self::feed::Feed;
+pub use self::temporary::Temporary;
 pub use self::write::Content;
 use super::{
     Account, Attributes, Chunk, Entry, Found, Kind, Predecessor, Publication, Store, Upload,

@@ -153,6 +153,22 @@ impl<'a> Ledger<'a> {
         );
     }
 
+    /// For each claim, in their order.
+    pub fn pasts(&self, claims: &[Claim]) -> Vec<Past> {
+        let sql = format!(
+            "SELECT EXISTS (SELECT FROM ONLY {ledger} WHERE key = listed.own AND members IS NOT NULL),
+               (SELECT min(key) FROM ONLY {ledger} WHERE key > listed.own || '/' AND key < listed.own || '0' AND version > 0)
+             FROM unnest($1) WITH ORDINALITY AS listed (own, place) ORDER BY place",
+            ledger = self.table.qualified_name()
+        );
+        let keys = ArrayOf(claims, |claim| claim.object.key.clone());
+        let read = |row: &spi::Row| Past {
+            had_members: row.get(0) == Some(true),
+            key_below: row.get(1),
+        };
+        self.run(|| spi::query(&sql, &[&keys], read))
+    }
+
     /// With no key, also the history of tables that are gone.
     pub fn forget(&self, key: Option<&str>) -> u64 {
         let ledger = self.table.qualified_name();
@@ -172,6 +188,13 @@ impl<'a> Ledger<'a> {
     fn run<T>(&self, statements: impl FnOnce() -> T) -> T {
         MemoryContext::new().run(|| as_owner(&self.table, statements))
     }
+}
+
+/// What a ledger knows of the keys that start with an object's and a slash.
+pub struct Past {
+    pub had_members: bool,
+    /// One that is an object's own.
+    pub key_below: Option<String>,
 }
 
 /// The statement that settles a doubt, for a hint.

@@ -41,6 +41,7 @@ struct Done {
     overtaken: Option<String>,
     header: Option<String>,
     later_keys: Option<Vec<u8>>,
+    members: Option<String>,
 }
 
 impl Ledger<'_> {
@@ -90,6 +91,8 @@ impl Ledger<'_> {
                             .filter(|_| tally.counts.rejected > 0)
                             .map(str::to_owned),
                         later_keys: tally.later_keys.as_ref().map(|keys| keys.to_bytes()),
+                        members: (tally.members.as_ref())
+                            .map(|it| it.record(tally.counts.rejected > 0)),
                         claim,
                     }
                 },
@@ -147,15 +150,15 @@ impl Ledger<'_> {
         };
         let sql = format!(
             "WITH done AS (
-               SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $15)
-                 AS done (key, bucket, version, load_id, loaded, updated, deleted, rejected, skipped, warnings, overtaken, header, later_keys)
+               SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $15, $16)
+                 AS done (key, bucket, version, load_id, loaded, updated, deleted, rejected, skipped, warnings, overtaken, header, later_keys, members)
              ), failed AS (
                DELETE FROM ONLY {ledger} own USING done WHERE {IS_OWN} AND done.loaded IS NULL
              )
              UPDATE ONLY {ledger} own SET load_id = done.load_id::uuid, rows_loaded = done.loaded, rows_updated = done.updated,
                rows_deleted = done.deleted, rows_rejected = done.rejected, rows_skipped = done.skipped, warnings = {warnings},
                overtaken = {overtaken}, header = done.header, date_order = CASE WHEN done.rejected > 0 THEN $13 END,
-               time_zone = CASE WHEN done.rejected > 0 THEN $14 END, later_keys = done.later_keys
+               time_zone = CASE WHEN done.rejected > 0 THEN $14 END, later_keys = done.later_keys, members = done.members
              FROM done WHERE {IS_OWN} AND done.loaded IS NOT NULL",
             ledger = self.table.qualified_name(),
             warnings = array("warnings"),
@@ -177,6 +180,7 @@ impl Ledger<'_> {
             &clock::session_date_order().name(),
             &Self::time_zone(),
             &ArrayOf(page, |done| done.later_keys.as_deref()),
+            &ArrayOf(page, |done| done.members.as_deref().map(LossyText)),
         ];
         self.run(|| spi::execute(&sql, &parameters));
     }

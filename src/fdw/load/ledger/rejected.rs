@@ -3,6 +3,7 @@
 use bucket_engine::store::{Entry, Kind};
 
 use super::Ledger;
+use crate::fdw::load::members::Recorded;
 use crate::fdw::load::score::Tally;
 use crate::pg::exec::spi;
 use crate::pg::runtime::datum::{ArrayOf, Timestamp, Value};
@@ -14,6 +15,8 @@ pub struct Rejecting {
     pub entry: Entry,
     pub version: i64,
     pub header: Option<String>,
+    /// Present if it is an archive.
+    pub members: Option<Recorded>,
     pub date_order: Option<String>,
     pub time_zone: Option<String>,
     pub later_keys: Option<Vec<u8>>,
@@ -34,7 +37,7 @@ impl Ledger<'_> {
         let sql = format!(
             "SELECT load_id, url, bucket, key, size, etag, last_modified, version, header, date_order,
                key = ANY (overtaken) OR load_id < (SELECT load_id FROM ONLY {ledger} WHERE version > 0 AND load_id IS NOT NULL ORDER BY 1 DESC LIMIT 1),
-               time_zone, later_keys, source
+               time_zone, later_keys, source, members
              {chosen} AND NOT EXISTS (
                SELECT FROM ONLY {ledger} later
                WHERE (later.key, later.bucket) = (own.key, own.bucket) AND later.version > own.version AND later.store = own.store)
@@ -54,6 +57,8 @@ impl Ledger<'_> {
                 },
                 version: row.get(7)?,
                 header: row.get(8),
+                members: (row.get::<String>(14))
+                    .map(|json| serde_json::from_str(&json).unwrap_or_default()),
                 date_order: row.get(9),
                 is_overtaken: row.get(10) == Some(true),
                 time_zone: row.get(11),

@@ -36,7 +36,7 @@ const COLUMNS: [(&str, &str); 13] = [
 ];
 
 /// Those that 0.1.0 did not have, with their definitions.
-const LATER_COLUMNS: [(&str, &str); 11] = [
+const LATER_COLUMNS: [(&str, &str); 12] = [
     ("rows_updated", "bigint NOT NULL DEFAULT 0"),
     ("rows_deleted", "bigint NOT NULL DEFAULT 0"),
     ("rows_skipped", "bigint NOT NULL DEFAULT 0"),
@@ -48,6 +48,7 @@ const LATER_COLUMNS: [(&str, &str); 11] = [
     ("date_order", "pg_catalog.text"),
     ("time_zone", "pg_catalog.text"),
     ("later_keys", "pg_catalog.bytea"),
+    ("members", "pg_catalog.text"),
 ];
 
 /// The clauses of an `ALTER TABLE` that gives a ledger all of today's columns.

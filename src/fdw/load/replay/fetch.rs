@@ -1,5 +1,6 @@
 //! Takes the rows that may be replayed from the error table, and locks them.
 
+use std::collections::HashMap;
 use std::iter;
 use std::ops::Range;
 use std::rc::Rc;
@@ -12,6 +13,7 @@ use crate::fdw::load::call::Call;
 use crate::fdw::load::claim::{Claim, Status};
 use crate::fdw::load::later_keys::LaterKeys;
 use crate::fdw::load::ledger::Rejecting;
+use crate::fdw::load::members::Members;
 use crate::fdw::load::source::Reading;
 use crate::fdw::rejects::error_table::ErrorTable;
 use crate::fdw::spool::{Cursor, Fields, Record, Spool};
@@ -19,7 +21,7 @@ use crate::pg::exec::plan::{Statement, Values, scratch};
 use crate::pg::runtime::error::OrRaise;
 use crate::pg::runtime::text;
 
-/// In the order of their loads and lines.
+/// In the order of their loads, members and lines.
 #[derive(Default)]
 pub struct Rejected {
     /// Those that have rows. They are the score's objects.
@@ -53,9 +55,9 @@ impl Rejected {
         let ids = Vec::from_iter(candidates.iter().map(|(_, load)| &*load.load_id)).join(",");
         // Another table's rows need its options. A name that none has any more is this one's former.
         let sql = format!(
-            "SELECT load_id, ctid, rownum, convert_to(rawrecord, getdatabaseencoding()), rawbytes FROM ONLY {} own
+            "SELECT load_id, ctid, rownum, convert_to(rawrecord, getdatabaseencoding()), rawbytes, filename FROM ONLY {} own
              WHERE load_id = ANY ('{{{ids}}}') AND (relname = {} OR NOT EXISTS (SELECT FROM pg_class c WHERE c.relname = own.relname::name AND relkind = 'f'))
-             ORDER BY load_id, rownum, ctid FOR UPDATE OF own",
+             ORDER BY load_id, filename COLLATE \"C\", rownum, ctid FOR UPDATE OF own",
             table.qualified_name(),
             text::quote_literal(&call.source.foreign.name),
         );
@@ -92,6 +94,8 @@ impl Rejected {
         };
         let (number, mut score) = (self.loads.len(), call.score.borrow_mut());
         score.add_object(&claim, load.is_overtaken);
+        score.objects[number].members =
+            (load.members.as_ref()).map(|it| Members::replaying(it).into());
         score.objects[number].later_keys = load
             .later_keys
             .as_deref()
@@ -119,6 +123,13 @@ impl Rejected {
         record
             .number(group.objects.len() as u64 - 1)
             .number(row.get::<i64>(2).unwrap_or(0) as u64);
+        let (load, url) = (
+            self.loads.last().expect("a row has its load"),
+            row.get::<String>(5),
+        );
+        let member = (url.as_deref().filter(|_| load.members.is_some()))
+            .and_then(|url| url.strip_prefix(&load.url)?.strip_prefix('/'));
+        record.bytes(member.unwrap_or_default());
         record.bytes(row.get::<Vec<u8>>(3).unwrap_or_default());
         if let Some(bytes) = row.get::<Vec<u8>>(4) {
             record.bytes(bytes);
@@ -132,22 +143,32 @@ impl Rejected {
 impl Group {
     /// `loads` are its own.
     pub fn kept(self, loads: &[Rejecting]) -> impl Iterator<Item = Kept> + use<> {
-        let headers: Vec<Option<Rc<str>>> = loads
-            .iter()
-            .map(|load| load.header.as_deref().map(Rc::from))
-            .collect();
+        // By the number of the object and the name of the member, which is empty if it has none.
+        let mut headers: HashMap<(usize, String), Rc<str>> = HashMap::new();
+        for (object, load) in loads.iter().enumerate() {
+            let own = (String::new(), load.header.clone());
+            for (name, header) in load.members.iter().flatten().chain([&own]) {
+                headers.extend(
+                    header
+                        .as_deref()
+                        .map(|it| ((object, name.clone()), it.into())),
+                );
+            }
+        }
         let mut cursor = Cursor::default();
         iter::from_fn(move || {
             let record = self.records.next(&mut cursor)?;
             let mut fields = Fields(&record);
             let (object, line) = (fields.number()? as usize, fields.number()?);
+            let file = (object, fields.text()?.to_owned());
             let record = RawRecord {
                 text: fields.bytes()?.to_vec(),
                 bytes: fields.bytes().map(<[u8]>::to_vec),
             };
             Some(Kept {
                 object,
-                header: headers[object].clone(),
+                header: headers.get(&file).cloned(),
+                member: Some(file.1).filter(|name| !name.is_empty()),
                 line,
                 record,
             })

@@ -20,9 +20,10 @@ use bucket_engine::{Error, Notice, SqlState};
 use self::bad_rows::BadRows;
 pub use self::bad_rows::Logs;
 use self::records::Records;
-pub use self::verdicts::{EXCLUSION, FOREIGN_KEY, UNIQUE, overtaken, start_again};
+pub use self::verdicts::{EXCLUSION, FOREIGN_KEY, UNIQUE, cause, overtaken, start_again};
 use super::claim::{Claim, Claims};
 use super::later_keys::LaterKeys;
+use super::members::Members;
 use super::request::Request;
 use crate::fdw::read::Said;
 use crate::fdw::rejects::Wording;
@@ -97,6 +98,10 @@ pub struct Tally {
     /// A later object has been loaded before it.
     pub is_overtaken: bool,
     pub header: Option<Rc<str>>,
+    /// Present once it has shown itself to be an archive.
+    pub members: Option<Box<Members>>,
+    /// The target may have rows under the keys of its members.
+    pub may_have_had_members: bool,
     pub later_keys: Option<Box<LaterKeys>>,
     /// `None` until it has been read to its end.
     pub rows: Option<u64>,
@@ -203,6 +208,8 @@ impl Score {
             offset,
             is_overtaken,
             header: None,
+            members: None,
+            may_have_had_members: false,
             later_keys: None,
             rows: None,
             processed: 0,
@@ -235,7 +242,15 @@ impl Score {
         }
     }
 
+    pub fn start_member(&mut self, object: usize, name: &str) {
+        let members = self.objects[object].members.get_or_insert_default();
+        members.start(name, self.next_serial);
+    }
+
     pub fn note_header(&mut self, object: usize, header: String) {
+        if let Some(members) = &mut self.objects[object].members {
+            return members.note_header(header);
+        }
         let earlier = self.objects[..object]
             .last()
             .and_then(|earlier| earlier.header.clone());
@@ -305,8 +320,21 @@ impl Score {
         self.written.has(serial)
     }
 
-    pub fn line(&mut self, serial: u64) -> u64 {
-        self.records.line(serial)
+    /// Its line, and in an archive one that follows those of earlier members.
+    pub fn position(&mut self, serial: u64) -> u64 {
+        let line = self.records.line(serial);
+        let members = self.tally_of(serial).members.as_ref();
+        members.map_or(line, |members| members.position(serial, line))
+    }
+
+    /// Of its object or member.
+    fn url(&mut self, serial: u64) -> String {
+        let number = self.object_of(serial);
+        let (object, members) = (self.claim(number).object, &self.objects[number].members);
+        match members.as_ref().and_then(|members| members.name(serial)) {
+            Some(name) => object.member(name).url,
+            None => object.url,
+        }
     }
 
     pub fn note_multiplied(&mut self, serial: u64) {

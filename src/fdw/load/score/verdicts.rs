@@ -28,6 +28,19 @@ pub fn overtaken(by: &str) -> Violation {
     .into()
 }
 
+/// One line on why the object at `url` has failed. It names the member, if it was one that did.
+pub fn cause(error: &Error, url: &str) -> String {
+    let (detail, start) = (
+        BadRow::new(None, error.clone()).detail(),
+        format!("object \"{url}/"),
+    );
+    let mut lines = error.context.iter().flat_map(|context| context.lines());
+    match lines.find_map(|line| line.strip_prefix(&start)) {
+        Some(place) => format!("{detail} (member \"{place})"),
+        None => detail,
+    }
+}
+
 /// Takes back what the call has written, to give each row a statement of its own.
 pub fn start_again(score: &mut Score) -> ! {
     score.halt = Some(Halt::Carefully);
@@ -76,7 +89,7 @@ impl Score {
             return None;
         }
         let column = column.map(str::to_owned).or_else(|| violation.column());
-        let (url, line) = (self.claim(object).object.url, self.records.line(serial));
+        let (url, line) = (self.url(serial), self.records.line(serial));
         let shows_row = self.updates || matches!(&error.sqlstate.0, b"23502" | b"23514" | b"23P01");
         let mut bad = BadRow::new(None, error);
         // The error table's owner is not to learn the target's other rows and columns.
@@ -174,8 +187,7 @@ impl Score {
     /// Ends the call with a failure, and names the row that it is about.
     pub fn resume(&mut self, mut failure: Failure) -> ! {
         let place = self.blame.take().map(|serial| {
-            let (object, line) = (self.object_of(serial), self.records.line(serial));
-            let url = self.claim(object).object.url;
+            let (url, line) = (self.url(serial), self.records.line(serial));
             self.wording.place(&url, line)
         });
         let is_violation = failure
@@ -204,11 +216,8 @@ impl Score {
             let Some(error) = self.error(object).cloned() else {
                 continue;
             };
-            let (url, detail) = (
-                self.claim(object).object.url,
-                BadRow::new(None, error.clone()).detail(),
-            );
-            let detail = format!("the object was not loaded: {detail}");
+            let url = self.claim(object).object.url;
+            let detail = format!("the object was not loaded: {}", cause(&error, &url));
             let sqlstate = error.sqlstate.as_str();
             logs.push(
                 &Entry {

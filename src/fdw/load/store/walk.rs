@@ -81,7 +81,7 @@ fn refuse_overtaken(
     else {
         return Ok(());
     };
-    let line = score.line(serial);
+    let line = score.position(serial);
     match &score.tally_of(serial).later_keys {
         Some(keys) if keys.has(row, line, matching) => Err(overtaken("a later line")),
         _ => Ok(()),

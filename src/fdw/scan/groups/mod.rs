@@ -56,11 +56,11 @@ impl Collector {
                         false => {}
                     }
                 }
-                Progress::ObjectDone if self.is_by_object => {
+                Progress::MemberDone | Progress::ObjectDone if self.is_by_object => {
                     self.release_before(usize::MAX);
                     break;
                 }
-                Progress::ObjectDone => {}
+                Progress::MemberDone | Progress::ObjectDone => {}
                 Progress::End => {
                     self.is_read = true;
                     if !self.overflow.is_empty() {

@@ -49,6 +49,7 @@ const REGISTRIES: [(&str, &[&str]); 3] = [
     (
         "format",
         &[
+            "archive",
             "columnar",
             "content",
             "delimited",

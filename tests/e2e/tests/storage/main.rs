@@ -1,5 +1,6 @@
 //! Reaching the store, choosing objects, codecs, and what happens when the store misbehaves.
 
+mod archives;
 mod binary;
 mod codecs;
 mod faults;

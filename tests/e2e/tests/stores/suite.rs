@@ -9,6 +9,7 @@ on_stores! {
     a_listing_has_folders_globs_and_pages: S3 Azure Gcs Sftp File;
     odd_names_are_read_as_they_are: S3 Azure Gcs Sftp File Http;
     parquet_is_read_by_ranges_and_described: S3 Azure Gcs Sftp File Http;
+    an_archive_is_read_by_its_members: S3 Azure Gcs Sftp File Http;
     a_changed_object_fails_the_scan: S3 Azure Gcs Sftp File Http;
     a_cut_connection_loses_no_row: S3 Azure Gcs Sftp Http;
     an_export_is_published_at_commit_or_never: S3 Azure Gcs Sftp File;
@@ -161,6 +162,12 @@ fn parquet_is_read_by_ranges_and_described(t: &Site) {
         t.kind == Kind::File || !described.contains(&t.secret),
         "{described}"
     );
+}
+
+fn an_archive_is_read_by_its_members(t: &Site) {
+    t.put("a.zip", pipe("zip -q -0 - -", wide_rows(60_000)));
+    t.table("t", WIDE, "a.zip", "");
+    assert_eq!(t.lines(SUMS), wide_sums(60_000));
 }
 
 fn a_changed_object_fails_the_scan(t: &Site) {

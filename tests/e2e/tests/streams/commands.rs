@@ -32,6 +32,19 @@ fn wait_until_gone(file: &Path) {
 }
 
 #[test]
+fn an_archive_in_the_output_is_read_by_its_members() {
+    let t = fixture();
+    for (name, packing) in [("a", "zip -q -0 - -"), ("b", "zip -q - - | gzip")] {
+        let command = format!("seq 800000 | {packing}");
+        table(&t, &format!("{name} (id int)"), &command, "format 'csv'");
+        assert_eq!(
+            t.value(&format!("SELECT sum(id) FROM {name}")),
+            "320000400000"
+        );
+    }
+}
+
+#[test]
 fn runs_once_with_greenplums_variables() {
     let (t, runs) = (fixture(), open_folder().join("runs"));
     t.run(&format!(

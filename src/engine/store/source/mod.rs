@@ -1,5 +1,7 @@
 //! One object's bytes, for a reader on a helper thread.
 
+mod copy;
+
 use std::collections::VecDeque;
 use std::future::{Ready, ready};
 use std::io::{self, BufRead, Read};
@@ -13,10 +15,16 @@ use bytes::{Buf, Bytes};
 use futures_util::future::{Either, select};
 use tokio::sync::watch;
 
+pub use self::copy::MEMORY_BYTES;
+use self::copy::Walk;
+use super::pipe::Temporary;
 use super::read_ahead::ReadAhead;
 use super::stream::{Pieces, Stream};
-use super::{Object, Task};
+use super::{Expansion, Object, Task, spawn};
 use crate::{Error, Result, SqlState, threads};
+
+/// A chunk may end anywhere, and may be empty.
+pub type Chunks = Box<dyn Iterator<Item = Result<Bytes>> + Send>;
 
 /// Which part of an object is fetched ahead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,13 +69,16 @@ pub struct Source {
     ranges: Ranges,
     queue: Queue,
     current: Bytes,
+    /// What was put back, and comes after `current`.
+    returned: VecDeque<Bytes>,
 }
 
 /// Where a source's next bytes come from.
 enum Queue {
     Ahead(Place),
     Stream(Stream),
-    Memory(VecDeque<Bytes>),
+    Walk(Walk),
+    Chunks(Chunks),
 }
 
 impl Source {
@@ -89,15 +100,15 @@ impl Source {
                 ahead: ahead.clone(),
             }),
         };
-        let ranges = Ranges {
-            object,
-            watch,
-            content: None,
-        };
+        Self::of(Ranges::new(object, Content::Stored, watch), queue)
+    }
+
+    fn of(ranges: Ranges, queue: Queue) -> Self {
         Self {
             ranges,
             queue,
             current: Bytes::new(),
+            returned: VecDeque::new(),
         }
     }
 
@@ -109,20 +120,23 @@ impl Source {
         pieces: impl Iterator<Item = Range<usize>>,
         lease: &Lease,
     ) -> Self {
-        let pieces = pieces.filter(|piece| !piece.is_empty());
-        Self {
-            queue: Queue::Memory(pieces.map(|piece| content.slice(piece)).collect()),
-            ranges: Ranges {
-                object,
-                watch: lease.watch(),
-                content: Some(content),
-            },
-            current: Bytes::new(),
-        }
+        let pieces = Vec::from_iter(pieces.map(|piece| Ok(content.slice(piece))));
+        let ranges = Ranges::new(object, Content::Memory(content), lease.watch());
+        Self::of(ranges, Queue::Chunks(Box::new(pieces.into_iter())))
     }
 
+    /// It may be an archive's member, which only [`Self::ranges`] can fetch from.
     pub fn object(&self) -> &Arc<Object> {
         &self.ranges.object
+    }
+
+    /// Present for an archive, and for all that comes out of it.
+    pub fn expansion(&self) -> Option<&Arc<Expansion>> {
+        self.ranges.expansion.as_ref()
+    }
+
+    pub fn meter(&mut self, expansion: Arc<Expansion>) {
+        self.ranges.expansion = Some(expansion);
     }
 
     /// Random access to the object, outside the read-ahead.
@@ -134,26 +148,63 @@ impl Source {
         Readiness(match &self.queue {
             Queue::Ahead(place) => Awaited::Range(place.ahead.clone(), place.id),
             Queue::Stream(stream) => Awaited::Piece(stream.pieces.clone()),
-            Queue::Memory(_) => Awaited::Nothing,
+            Queue::Walk(_) | Queue::Chunks(_) => Awaited::Nothing,
         })
     }
 
     /// The bytes that come next, without taking them; empty at the end.
     pub fn peek(&mut self) -> Result<&[u8]> {
-        if self.current.is_empty() {
+        while self.current.is_empty() {
             let next = match &mut self.queue {
+                _ if !self.returned.is_empty() => self.returned.pop_front().map(Ok),
                 Queue::Ahead(place) => {
                     (place.ahead.take(place.id)).map(|range| self.ranges.wait(range))
                 }
                 Queue::Stream(stream) => self.ranges.wait(stream.pieces.next()).transpose(),
-                Queue::Memory(pieces) => pieces.pop_front().map(Ok),
+                Queue::Walk(walk) => walk.next(&self.ranges),
+                Queue::Chunks(chunks) => chunks.next(),
             };
-            self.current = match next {
-                Some(bytes) => bytes?,
-                None => self.ranges.check().map(|()| Bytes::new())?,
+            let Some(bytes) = next else {
+                self.ranges.check()?;
+                break;
             };
+            self.current = bytes?;
         }
         Ok(&self.current)
+    }
+
+    /// Makes [`Self::peek`] show at least `count` bytes, or all that are left.
+    pub fn gather(&mut self, count: usize) -> Result<()> {
+        let mut head = self.next_bytes()?.unwrap_or_default();
+        while head.len() < count
+            && let Some(more) = self.next_at_most(count - head.len())?
+        {
+            head = [head, more].concat().into();
+        }
+        self.put_back(vec![head]);
+        Ok(())
+    }
+
+    /// Undoes the taking of these, which were the last.
+    pub fn put_back(&mut self, mut pieces: Vec<Bytes>) {
+        pieces.push(mem::take(&mut self.current));
+        self.returned = pieces.into_iter().chain(self.returned.drain(..)).collect();
+    }
+
+    /// From now on gives these bytes, which must lie inside an object that is no stream.
+    pub fn jump_to(&mut self, range: Range<u64>) {
+        (self.current, self.returned) = Default::default();
+        match &self.queue {
+            Queue::Ahead(place) => place.ahead.aim(place.id, range),
+            _ => self.queue = Queue::Walk(Walk::new(range)),
+        }
+    }
+
+    /// Like [`Self::next_bytes`], for no more than `count`, which is not 0.
+    pub fn next_at_most(&mut self, count: usize) -> Result<Option<Bytes>> {
+        self.ranges.check()?;
+        let count = count.min(self.peek()?.len());
+        Ok((count > 0).then(|| self.current.split_to(count)))
     }
 
     /// The next range, without a copy.
@@ -223,11 +274,38 @@ impl Readiness {
 pub struct Ranges {
     object: Arc<Object>,
     pub watch: Watch,
-    /// All of the object, if it is in memory.
-    content: Option<Bytes>,
+    content: Content,
+    expansion: Option<Arc<Expansion>>,
+}
+
+/// Where all of an object is.
+#[derive(Clone)]
+enum Content {
+    Stored,
+    Memory(Bytes),
+    File(Temporary),
 }
 
 impl Ranges {
+    fn new(object: Arc<Object>, content: Content, watch: Watch) -> Self {
+        Self {
+            object,
+            watch,
+            content,
+            expansion: None,
+        }
+    }
+
+    /// For a stream that is made of this object's bytes.
+    pub fn derive(&self, stream: Object, chunks: Chunks) -> Source {
+        let ranges = Self {
+            object: stream.into(),
+            content: Content::Stored,
+            ..self.clone()
+        };
+        Source::of(ranges, Queue::Chunks(chunks))
+    }
+
     pub fn object(&self) -> &Arc<Object> {
         &self.object
     }
@@ -235,10 +313,14 @@ impl Ranges {
     /// Starts fetching a range, which must lie inside the object and not be empty.
     pub fn fetch(&self, range: Range<u64>) -> Fetch {
         let request = match &self.content {
-            Some(content) => Either::Right(ready(Ok(
+            Content::Memory(content) => Either::Right(ready(Ok(
                 content.slice(range.start as usize..range.end as usize)
             ))),
-            None => Either::Left(self.object.get_range(range)),
+            Content::File(file) => {
+                let (file, length) = (file.clone(), (range.end - range.start) as usize);
+                Either::Left(spawn(async move { file.read(range.start, length).await }))
+            }
+            Content::Stored => Either::Left(self.object.get_range(range)),
         };
         Fetch {
             request,
