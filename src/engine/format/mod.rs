@@ -5,6 +5,7 @@
 //! headers and footers in a sample, `columnar` for typed columns, and `draft` for a described table.
 
 mod avro;
+pub(crate) mod archive;
 mod batch;
 mod binary;
 mod check;

@@ -1,6 +1,7 @@
 //! What an object's first bytes show it to be.
 
 use crate::definition::{Codec, Format};
+use crate::format::archive::is_tar;
 use crate::format::{DESCRIPTORS, Descriptor};
 use crate::{Error, Result, codec};
 
@@ -22,7 +23,7 @@ enum Remedy {
     SetFormat(&'static Format),
 }
 
-const LEAVE_OUT: &str = "Leave it out with the option file_filter.";
+const LEAVE_OUT: &str = "Leave it out with the option file_filter, or if it is in an archive, member_filter.";
 
 const fn binary(name: &'static str, remedy: &'static str) -> Foreign {
     Foreign {
@@ -43,9 +44,9 @@ const fn markup(name: &'static str) -> Foreign {
 const UTF32: Foreign = binary("UTF-32", "Save it as UTF-8.");
 const ZIP: Foreign = binary(
     "a ZIP archive or an Excel workbook (xlsx)",
-    "Unpack the archive, or save the sheet as CSV.",
+    "To read an archive's members, leave the option compression unset. Save a workbook as CSV.",
 );
-const TAR: Foreign = binary("a tar archive", "Unpack it.");
+const TAR: Foreign = binary("a tar archive", "Leave the option compression unset to read its members.");
 const UNPACK: &str =
     "Set the option compression 'auto'; an object that was compressed twice must be unpacked once.";
 const GZIP: Foreign = binary("compressed with gzip", UNPACK);
@@ -152,18 +153,6 @@ pub fn has_control_bytes(head: &[u8]) -> bool {
         .filter(|byte| head.contains(byte))
         .count()
         > 2
-}
-
-/// By the checksum of its first header, which archives without the mark `ustar` have too.
-fn is_tar(head: &[u8]) -> bool {
-    const CHECKSUM: std::ops::Range<usize> = 148..156;
-    let stated = || {
-        let digits = str::from_utf8(head.get(CHECKSUM)?).ok()?;
-        u32::from_str_radix(digits.trim_matches([' ', '\0']), 8).ok()
-    };
-    let counted =
-        |(at, &byte): (usize, &u8)| u32::from(if CHECKSUM.contains(&at) { b' ' } else { byte });
-    head.contains(&0) && stated() == Some(head.iter().enumerate().map(counted).sum())
 }
 
 /// Whether most pairs of bytes have a lone NUL at `place`, as ASCII in UTF-16 does.

@@ -10,22 +10,16 @@ fn a_text_format_refuses_other_kinds_of_file() {
     let written = |code: &str| {
         python(
             &format!(
-                "import io, sys, tarfile, zipfile, pyarrow as pa, pyarrow.orc, pyarrow.parquet\nout = io.BytesIO()\n{code}\nsys.stdout.buffer.write(out.getvalue())"
+                "import io, sys, zipfile, pyarrow as pa, pyarrow.orc, pyarrow.parquet\nout = io.BytesIO()\n{code}\nsys.stdout.buffer.write(out.getvalue())"
             ),
             "",
         )
     };
-    let tar = written(
-        "with tarfile.open(fileobj=out, mode='w') as tar: tar.addfile(tarfile.TarInfo('a.csv'))",
-    );
     let contents = [
         (
-            written("with zipfile.ZipFile(out, 'w') as zip: zip.writestr('a.csv', '1')"),
-            "ZIP",
+            written("with zipfile.ZipFile(out, 'w') as zip: zip.writestr('[Content_Types].xml', '1')"),
+            "workbook",
         ),
-        (written("zipfile.ZipFile(out, 'w').close()"), "ZIP"),
-        (gzip(&tar), "tar"),
-        (tar, "tar"),
         (
             written("pa.parquet.write_table(pa.table({'a': [1]}), out)"),
             "Parquet",
