@@ -4,8 +4,8 @@
 //! The other folders hold what formats share: `text` for lines and encodings, `sheet` for titles,
 //! headers and footers in a sample, `columnar` for typed columns, and `draft` for a described table.
 
-mod avro;
 pub(crate) mod archive;
+mod avro;
 mod batch;
 mod binary;
 mod check;

@@ -103,9 +103,11 @@ impl Choice {
         }
         let is_doubtful = verdict == MemberVerdict::Admitted && entry.size > 0 && is_note(path);
         if is_doubtful && !self.takes_anything {
-            return Err(Error::bad_file("the member is not named like data").with_hint(
-                "Leave it out with the option member_filter, or name it there if it is data.",
-            ));
+            return Err(
+                Error::bad_file("the member is not named like data").with_hint(
+                    "Leave it out with the option member_filter, or name it there if it is data.",
+                ),
+            );
         }
         self.require_new(path)?;
         Ok(match verdict {
@@ -144,7 +146,10 @@ impl Choice {
             }));
         }
         // Not a store's code, so that on_bad_object can skip the archive.
-        let error = Error::new(SqlState::DATA_EXCEPTION, "the archive has no member to read");
+        let error = Error::new(
+            SqlState::DATA_EXCEPTION,
+            "the archive has no member to read",
+        );
         Err(match (&self.first_filtered, self.hidden.is_empty()) {
             (_, false) => error
                 .with_detail("It has members whose names start with \"_\" or \".\".")

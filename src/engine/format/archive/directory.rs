@@ -38,7 +38,8 @@ pub struct Directory {
 impl Directory {
     /// Whether it is a workbook or another of Office's or OpenDocument's files.
     pub fn is_document(&self) -> bool {
-        let has = |name: &str| (self.records.iter()).any(|it| it.entry.name.eq_ignore_ascii_case(name));
+        let has =
+            |name: &str| (self.records.iter()).any(|it| it.entry.name.eq_ignore_ascii_case(name));
         has("[Content_Types].xml") || (has("mimetype") && has("content.xml"))
     }
 }
@@ -102,7 +103,9 @@ fn locate(ranges: &Ranges) -> Result<(Range<u64>, u64)> {
 
 fn no_directory() -> Error {
     Error::bad_file("the ZIP archive is cut off or damaged: it does not end in its directory")
-        .with_hint("Check that its upload has finished, and that it is not split into several files.")
+        .with_hint(
+            "Check that its upload has finished, and that it is not split into several files.",
+        )
 }
 
 /// The inner error says that the record at `at` is not the archive's last.
@@ -118,7 +121,17 @@ fn locate_by(
     let mut disk = u32::from(fields.get_u16_le());
     fields.advance(4);
     let mut count = u64::from(fields.get_u16_le());
-    let (mut size, mut start) = (u64::from(fields.get_u32_le()), u64::from(fields.get_u32_le()));
+    let (mut size, mut start) = (
+        u64::from(fields.get_u32_le()),
+        u64::from(fields.get_u32_le()),
+    );
+    // Transfers pad a file. Anything else after the comment could be a further archive.
+    let mut rest = tail[at + END_BYTES..]
+        .iter()
+        .skip(fields.get_u16_le().into());
+    if !rest.all(|byte| matches!(byte, 0 | 0x1a) || byte.is_ascii_whitespace()) {
+        return Ok(Err(no_directory()));
+    }
     let mut end = tail_start + at as u64;
     let locator = at.checked_sub(LOCATOR_BYTES).map(|from| &tail[from..at]);
     if let Some(mut locator) = locator.and_then(|it| it.strip_prefix(b"PK\x06\x07")) {
@@ -138,7 +151,11 @@ fn locate_by(
         fields.advance(4);
         disk = fields.get_u32_le();
         fields.advance(12);
-        (count, size, start) = (fields.get_u64_le(), fields.get_u64_le(), fields.get_u64_le());
+        (count, size, start) = (
+            fields.get_u64_le(),
+            fields.get_u64_le(),
+            fields.get_u64_le(),
+        );
         end = offset;
     }
     Ok(if disk != 0 {
@@ -171,7 +188,10 @@ fn record(input: &Input) -> Result<Record> {
     let [name, extra, comment] = [(); 3].map(|()| usize::from(fields.get_u16_le()));
     fields.advance(4);
     let (attributes, mut offset) = (fields.get_u32_le(), u64::from(fields.get_u32_le()));
-    let (mut name, extra) = (take(name)?, take(extra + comment).map(|all| all[..extra].to_vec())?);
+    let (mut name, extra) = (
+        take(name)?,
+        take(extra + comment).map(|all| all[..extra].to_vec())?,
+    );
 
     let mut wide = extra_field(&extra, 0x0001).unwrap_or_default();
     for number in [&mut size, &mut packed_size, &mut offset] {
@@ -187,7 +207,10 @@ fn record(input: &Input) -> Result<Record> {
         name = unicode.to_vec();
     }
     // PowerShell has written folders so.
-    for byte in name.iter_mut().filter(|byte| system != UNIX && **byte == b'\\') {
+    for byte in name
+        .iter_mut()
+        .filter(|byte| system != UNIX && **byte == b'\\')
+    {
         *byte = b'/';
     }
     let kind = match (attributes >> 16 & 0o170_000, system) {

@@ -144,7 +144,9 @@ impl Members {
             };
             self.entries += 1;
             require_few(self.entries as u64)?;
-            self.passed_bytes = self.passed_bytes.saturating_add(archive.cost_of_a_look(&entry));
+            self.passed_bytes = self
+                .passed_bytes
+                .saturating_add(archive.cost_of_a_look(&entry));
             let member = self.object.member(&format!("{folder}{}", entry.name));
             let found = self.take(&entry, &member, access);
             if let Some(found) = found.map_err(|error| within(error, &member))? {

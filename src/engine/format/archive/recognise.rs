@@ -34,7 +34,9 @@ pub fn recognise(table: &TableDefinition, mut source: Source) -> Result<Recognis
         (Codec::None, head[..head.len().min(HEAD_BYTES)].to_vec())
     } else {
         // Other formats mean their blocks by the option.
-        let given = table.codec.filter(|_| table.format.container == Container::Text);
+        let given = table
+            .codec
+            .filter(|_| table.format.container == Container::Text);
         match codec_of(&mut source, given)? {
             Codec::None => return Ok(Recognised::Other(source)),
             codec => (codec, decoded_head(&mut source, codec)?),

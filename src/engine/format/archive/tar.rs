@@ -111,7 +111,9 @@ impl Tar {
     fn entry(&mut self, header: &Header, extensions: Extensions) -> Result<Entry> {
         let own_name = header.path_bytes();
         let name = extensions.name.as_deref().unwrap_or(&own_name);
-        let mut size = extensions.size.unwrap_or(self.content.end - self.content.start);
+        let mut size = extensions
+            .size
+            .unwrap_or(self.content.end - self.content.start);
         let kind = match header.entry_type() {
             _ if extensions.is_sparse => EntryKind::Unreadable("a sparse file"),
             EntryType::Regular if size == 0 && name.ends_with(b"/") => EntryKind::Folder,

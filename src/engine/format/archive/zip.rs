@@ -97,7 +97,8 @@ impl Zip {
                     98 => "PPMd".to_owned(),
                     _ => format!("method {method}"),
                 };
-                let message = format!("the member is compressed with {name}, which is not supported");
+                let message =
+                    format!("the member is compressed with {name}, which is not supported");
                 return Err(Error::unsupported(message)
                     .with_hint("The methods are Deflate, Deflate64, bzip2, zstd, xz and none."));
             }

@@ -23,7 +23,8 @@ enum Remedy {
     SetFormat(&'static Format),
 }
 
-const LEAVE_OUT: &str = "Leave it out with the option file_filter, or if it is in an archive, member_filter.";
+const LEAVE_OUT: &str =
+    "Leave it out with the option file_filter, or if it is in an archive, member_filter.";
 
 const fn binary(name: &'static str, remedy: &'static str) -> Foreign {
     Foreign {
@@ -46,7 +47,10 @@ const ZIP: Foreign = binary(
     "a ZIP archive or an Excel workbook (xlsx)",
     "To read an archive's members, leave the option compression unset. Save a workbook as CSV.",
 );
-const TAR: Foreign = binary("a tar archive", "Leave the option compression unset to read its members.");
+const TAR: Foreign = binary(
+    "a tar archive",
+    "Leave the option compression unset to read its members.",
+);
 const UNPACK: &str =
     "Set the option compression 'auto'; an object that was compressed twice must be unpacked once.";
 const GZIP: Foreign = binary("compressed with gzip", UNPACK);

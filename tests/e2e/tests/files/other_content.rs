@@ -17,7 +17,9 @@ fn a_text_format_refuses_other_kinds_of_file() {
     };
     let contents = [
         (
-            written("with zipfile.ZipFile(out, 'w') as zip: zip.writestr('[Content_Types].xml', '1')"),
+            written(
+                "with zipfile.ZipFile(out, 'w') as zip: zip.writestr('[Content_Types].xml', '1')",
+            ),
             "workbook",
         ),
         (
