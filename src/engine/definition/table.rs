@@ -1,6 +1,6 @@
 //! A foreign table's options, typed and with their defaults filled in.
 
-use super::{Column, DateOrder, FileEncoding, Format, Location};
+use super::{Column, DateOrder, FileEncoding, Format, Location, PathStep};
 
 /// A table as one statement uses it. Its text is UTF-8, whatever the database's encoding.
 #[derive(Clone, Debug, PartialEq)]
@@ -157,6 +157,13 @@ pub struct TextOptions {
     /// What `fileheader` has given an export, in the file's encoding.
     pub header_line: Option<Vec<u8>>,
     pub force_mapping: bool,
+    /// `records`: where each JSON document has the array of them.
+    pub records: Option<Vec<PathStep>>,
+    /// A workbook's, by name or number.
+    pub sheet: Option<String>,
+    /// A line stands for a sheet's row: only text is quoted, and empty fields at its end are left
+    /// off. No option sets it.
+    pub has_cells: bool,
 }
 
 impl TextOptions {
@@ -201,6 +208,9 @@ impl TextOptions {
             is_greenplums: false,
             header_line: None,
             force_mapping: true,
+            records: None,
+            sheet: None,
+            has_cells: false,
         };
         (format.defaults)(&mut options, keyword);
         options

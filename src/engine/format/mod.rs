@@ -27,6 +27,7 @@ mod sequencefile;
 mod sheet;
 pub mod text;
 pub mod write;
+mod xlsx;
 
 use std::sync::LazyLock;
 
@@ -51,6 +52,7 @@ pub static DESCRIPTORS: &[&Descriptor] = &[
     &orc::ORC,
     &avro::AVRO,
     &sequencefile::SEQUENCE_FILE,
+    &xlsx::XLSX,
     &binary::BINARY,
 ];
 

@@ -147,7 +147,7 @@ fn for_records(table: &TableDefinition) -> Option<TableDefinition> {
     own.codec = Some(Codec::None);
     let text = &mut own.text;
     (text.skip_lines, text.skip_footer, text.footer) = (0, 0, None);
-    text.is_header_fitted = true;
+    (text.is_header_fitted, text.records) = (true, None);
     if text.header != Header::ByName {
         text.header = Header::None;
     }

@@ -186,6 +186,8 @@ pub static OPTIONS: &[Spec] = &[
     table("formatter", Text),
     table("field_order", Text),
     table("force_mapping", Bool).read(),
+    table("records", Text).read(),
+    table("sheet", Text).read(),
     // Bad rows
     table("reject_limit", Text).read(),
     table("reject_limit_type", Keyword(LIMIT_TYPES)).read(),

@@ -193,7 +193,10 @@ fn own_options(given: &Given) -> Result<(ColumnOptions, Templates)> {
         date_template: None,
         date_order: date_order(given),
         position: given.text("position").map(position).transpose()?,
-        json_path: given.text("path").map(json_path).transpose()?,
+        json_path: given
+            .text("path")
+            .map(|text| json_path("path", text))
+            .transpose()?,
         unique: given.is_set("unique"),
     };
     Ok((options, templates(given)?))

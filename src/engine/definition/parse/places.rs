@@ -36,7 +36,7 @@ pub fn position(text: &str) -> Result<Position> {
 }
 
 /// `a.b[0]`, perhaps after `$`; a key that holds `.` or `[` goes in double quotes.
-pub fn json_path(text: &str) -> Result<Vec<PathStep>> {
+pub fn json_path(option: &str, text: &str) -> Result<Vec<PathStep>> {
     let parse = || {
         let rooted = text
             .strip_prefix('$')
@@ -56,7 +56,7 @@ pub fn json_path(text: &str) -> Result<Vec<PathStep>> {
     };
     parse().ok_or_else(|| {
         invalid_value(
-            "path",
+            option,
             text,
             "The value must be a path such as a.b[0], or $ for the whole record.",
         )

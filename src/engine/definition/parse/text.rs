@@ -1,5 +1,6 @@
 //! The options of the formats that are made of text, and the combinations that cannot work.
 
+use super::places::json_path;
 use crate::Result;
 use crate::definition::options::{Given, Value, invalid, invalid_value};
 use crate::definition::{
@@ -53,7 +54,7 @@ pub fn parse(given: &Given, format: &Format, writes: bool) -> Result<TextOptions
     };
     text.eol = match given.text("eol") {
         Some("") if format.has_positions() => Some(String::new()),
-        _ => separator(given, "eol")?,
+        _ => separator(given, "eol")?.or(text.eol),
     };
     given.check_apart("fix", "eol")?;
     text.record_width = given.integer("fix").map(|width| width as usize);
@@ -92,6 +93,8 @@ pub fn parse(given: &Given, format: &Format, writes: bool) -> Result<TextOptions
     }
     text.preserve_blanks = given.is_set("preserve_blanks");
     text.force_mapping = given.bool("force_mapping").unwrap_or(true);
+    text.sheet = given.text("sheet").map(str::to_owned);
+    text.records = (given.text("records").map(|path| json_path("records", path))).transpose()?;
 
     if !text.has_line_ends() && text.skip_lines.max(text.skip_footer) > 0 {
         return Err(invalid(

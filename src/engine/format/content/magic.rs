@@ -45,7 +45,7 @@ const fn markup(name: &'static str) -> Foreign {
 const UTF32: Foreign = binary("UTF-32", "Save it as UTF-8.");
 const ZIP: Foreign = binary(
     "a ZIP archive or an Excel workbook (xlsx)",
-    "To read an archive's members, leave the option compression unset. Save a workbook as CSV.",
+    "To read an archive's members, leave the option compression unset. For a workbook, set format 'xlsx'.",
 );
 const TAR: Foreign = binary(
     "a tar archive",
@@ -67,10 +67,6 @@ const SIGNATURES: &[(&[u8], Foreign)] = &[
     (b"PK\x03\x04", ZIP),
     (b"PK\x05\x06", ZIP),
     (b"PK\x07\x08", ZIP),
-    (
-        b"\xd0\xcf\x11\xe0",
-        binary("an Excel workbook", "Save the sheet as CSV."),
-    ),
     (
         b"7z\xbc\xaf\x27\x1c",
         binary("a 7-Zip archive", "Unpack it."),

@@ -7,7 +7,7 @@ use crate::format::DESCRIPTORS;
 
 const TEXT_SUFFIXES: &[&str] = &["txt", "log"];
 const OTHER_SUFFIXES: &[&str] = &[
-    "md", "pdf", "html", "xml", "xls", "xlsx", "crc", "md5", "sha256", "manifest", "done", "ok",
+    "md", "pdf", "html", "xml", "crc", "md5", "sha256", "manifest", "done", "ok",
 ];
 
 #[derive(Clone, Copy, PartialEq)]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::field::{Form, unescape_marks};
-use super::{Index, Layout, Quoting, Record};
+use super::{Index, Layout, Quoting, Record, cells};
 use crate::Result;
 use crate::format::read::Part;
 use crate::format::text::{Block, Decoding, TextOrigin};
@@ -107,6 +107,30 @@ impl Records {
         );
     }
 
+    /// For the rows of a sheet.
+    #[inline(never)]
+    fn convert_cells(
+        &self,
+        records: &[Record],
+        field: usize,
+        quoting: Quoting,
+        mut writer: CellWriter<'_>,
+    ) {
+        let (text, ends) = (&self.block.bytes[..], self.index.ends.as_slice());
+        let (rules, mut buffer) = (
+            (&self.layout.null[..], self.plan.table.text.trim),
+            Vec::new(),
+        );
+        for record in records {
+            if field < record.fields as usize {
+                let raw = &text[record.field(field, ends, self.layout.dialect.delimiter.len())];
+                cells::push(raw, quoting, rules, &mut writer, &mut buffer);
+            } else {
+                writer.push_null();
+            }
+        }
+    }
+
     /// For a field that the record lacks. A bad row has none.
     #[inline(never)]
     fn fill(&self, record: &Record, cells: &mut CellWriter<'_>) {
@@ -177,8 +201,12 @@ impl Part for Records {
         let records = self.check(records, covered, &mut rows);
         for tile in records.chunks(TILE_ROWS) {
             for &(column, field) in &self.layout.bindings {
-                if let Some(cells) = rows.column(column) {
-                    self.convert(tile, field, quoting, cells);
+                match rows.column(column) {
+                    Some(cells) if self.plan.table.text.has_cells => {
+                        self.convert_cells(tile, field, quoting, cells);
+                    }
+                    Some(cells) => self.convert(tile, field, quoting, cells),
+                    None => {}
                 }
             }
         }

@@ -72,7 +72,7 @@ impl Dialect {
     pub fn of(plan: &ReadPlan, delimiter: Option<&str>) -> Result<Self> {
         let options = &plan.table.text;
         let quoting = match (
-            plan.table.format.has_quotes(),
+            plan.table.format.has_quotes() || options.has_cells,
             options.quote,
             options.escape,
         ) {

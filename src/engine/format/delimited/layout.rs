@@ -95,7 +95,7 @@ impl Layout {
     #[inline]
     pub fn skips(&self, plan: &ReadPlan, text: &[u8], index: &Index, record: &Record) -> bool {
         match &text[record.span.range()] {
-            [] if self.skips_empty_lines => true,
+            [] if self.skips_empty_lines || plan.table.text.has_cells => true,
             b"\\." if self.dialect.quoting == Quoting::Escapes(b'\\') => true,
             _ => plan.table.text.trim && self.is_blank_from(0, text, index, record),
         }
@@ -139,7 +139,8 @@ impl Layout {
             let detail = format!("Expected {} fields, but found {found}.", self.fields);
             Error::bad_file(message).with_detail(detail)
         };
-        if found < self.fields && !plan.table.fill_missing_fields {
+        let may_be_short = plan.table.fill_missing_fields || plan.table.text.has_cells;
+        if found < self.fields && !may_be_short {
             let missing = self.bindings.iter().filter(|(_, field)| *field >= found);
             let column = missing
                 .min_by_key(|(_, field)| *field)

@@ -1,6 +1,7 @@
 //! CSV, and PostgreSQL's TEXT.
 
 mod by_name;
+pub(super) mod cells;
 mod decode;
 mod describe;
 mod dialect;
@@ -24,6 +25,7 @@ pub use guess::Guess;
 pub use index::{Index, Record};
 pub use layout::Layout;
 pub use quotes::Quotes;
+pub(super) use read::open;
 pub use simd::Vectors;
 pub use write::DelimitedRow;
 

@@ -17,6 +17,13 @@ pub struct Quotes {
 }
 
 impl Quotes {
+    pub const USUAL: Self = Self {
+        quote: b'"',
+        escape: b'"',
+        escapes_any: false,
+        strays: StrayQuotes::Drop,
+    };
+
     /// Where the quotes that are open at `at` end.
     #[inline]
     pub fn closed_after(self, bytes: &[u8], mut at: usize) -> Option<usize> {

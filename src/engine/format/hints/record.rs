@@ -2,9 +2,7 @@
 
 use super::{Symptom, may_be_csv};
 use crate::SqlState;
-use crate::definition::{
-    Binding, Column, Header, Matcher, StrayQuotes, TableDefinition, WidthUnit,
-};
+use crate::definition::{Binding, Column, Header, Matcher, TableDefinition, WidthUnit};
 use crate::format::delimited::{CSV, Dialect, Guess, Quotes, Quoting};
 
 /// How a summary under a table starts.
@@ -40,12 +38,7 @@ fn split(text: &str, delimiter: &str) -> Vec<String> {
     let guess = Guess {
         format: &CSV.format,
         delimiter: Some(delimiter.to_owned()),
-        quoting: Quoting::Quotes(Quotes {
-            quote: b'"',
-            escape: b'"',
-            escapes_any: false,
-            strays: StrayQuotes::Drop,
-        }),
+        quoting: Quoting::Quotes(Quotes::USUAL),
     };
     let fields = guess
         .split(text, true)
@@ -61,7 +54,7 @@ fn is_digits(text: &str) -> bool {
 impl<'a> Record<'a> {
     pub fn new(table: &'a TableDefinition, text: &'a str, symptom: &'a Symptom<'a>) -> Self {
         let fields = match &table.text.delimiter {
-            _ if !table.format.is_delimited() => {
+            _ if !table.format.is_delimited() && !table.text.has_cells => {
                 text.split_whitespace().map(str::to_owned).collect()
             }
             Some(delimiter)
@@ -91,7 +84,7 @@ impl<'a> Record<'a> {
     }
 
     fn is_delimited(&self) -> bool {
-        self.table.format.is_delimited()
+        self.table.format.is_delimited() || self.table.text.has_cells
     }
 
     fn has_wrong_length(&self) -> bool {
@@ -188,7 +181,8 @@ format!("A \"{escape}\" stands before a delimiter or a line end, and makes it da
     /// Another delimiter, or one too many.
     pub fn other_dialect(&self) -> Option<String> {
         let options = &self.table.text;
-        if !self.is_delimited() || options.header == Header::ByName || self.columns.len() < 2 {
+        let is_delimited = self.table.format.is_delimited();
+        if !is_delimited || options.header == Header::ByName || self.columns.len() < 2 {
             return None;
         }
         let (wanted, found) = (self.columns.len(), self.fields.len());
@@ -278,6 +272,8 @@ format!("A \"{escape}\" stands before a delimiter or a line end, and makes it da
             && self.is_too_long()
         {
             "If widths count characters, set the option width_unit 'chars'."
+        } else if options.has_cells {
+            "A cell outside the table's columns holds a value. Add a column for it; ignore_extra_data 'true' would drop it."
         } else if self.is_too_long() && self.is_delimited() {
             "A field that holds the delimiter must be quoted or escaped. If the file has more fields than the table, add columns for them: ignore_extra_data 'true' would drop them, and would also load a line whose values a stray delimiter has shifted."
         } else if self.is_too_long() {

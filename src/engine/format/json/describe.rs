@@ -8,7 +8,8 @@ use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
 use super::JSON;
-use crate::definition::TableDefinition;
+use super::read::{spell, wrapped, wrapped_records};
+use crate::definition::{PathStep, TableDefinition};
 use crate::format::draft::{Draft, Merged, types};
 use crate::format::text::LineEnds;
 use crate::format::text::sample::{Sample, after_lines};
@@ -16,6 +17,10 @@ use crate::{Error, Result};
 
 /// Each broken line may cost a pass over the whole sample.
 const MAX_BROKEN: usize = 100;
+
+/// Keys that services give the array of their results.
+const USUAL_WRAPPERS: &str =
+    "records data results result items value values rows features hits entries events";
 
 /// Whether the text starts with a record, and not just with a bracket, as a log line may.
 pub fn is_json(sample: &Sample) -> bool {
@@ -52,6 +57,76 @@ fn opens_record(text: &str) -> bool {
 
 pub fn describe(table: &TableDefinition, samples: &[Sample], draft: &mut Draft) -> Result<()> {
     draft.set("format", JSON.format.name());
+    let path = (table.text.records.clone()).or_else(|| find_wrapper(samples, draft));
+    let (records, by_index) = match path {
+        Some(path) => (records_at(&path, samples)?, None),
+        None => {
+            // A scan takes an opening bracket for a record's only if every path starts with an index.
+            let head = &samples[0].head;
+            let by_index = head.trim_start().starts_with('[') && !is_one_array(head);
+            (bare_records(samples, draft)?, Some(by_index))
+        }
+    };
+    let by_index = by_index.unwrap_or_else(|| records.iter().all(|it| it.starts_with('[')));
+    add_columns(table, &records, by_index, draft);
+    Ok(())
+}
+
+/// The path of the array that holds the rows, if each document is no more than a wrapper of it. A
+/// record with an array of its own, as an order has its items, is none.
+fn find_wrapper(samples: &[Sample], draft: &mut Draft) -> Option<Vec<PathStep>> {
+    let text = &samples[0].head;
+    let found = wrapped::find(text.as_bytes())?;
+    let mut documents = Deserializer::from_str(text).into_iter::<&RawValue>();
+    let is_long = documents.next()?.is_err_and(|error| error.is_eof());
+    let is_alone = documents.next().is_none();
+    let is_usual = found.path.iter().any(|step| {
+        let mut usual = USUAL_WRAPPERS.split(' ');
+        matches!(step, PathStep::Key(key) if usual.any(|it| it.eq_ignore_ascii_case(key)))
+    });
+    let names_a_thing = |key: &String| {
+        let key = key.to_lowercase();
+        key.ends_with("id") && !key.contains("request")
+    };
+    let is_wrapper = match found.others.is_empty() {
+        true => is_usual || is_alone,
+        false => is_long || (is_usual && is_alone && !found.others.iter().any(names_a_thing)),
+    };
+    let spelled = spell(&found.path);
+    if !is_wrapper || records_at(&found.path, samples).is_err() {
+        if is_alone && 2 * found.len > text.len() {
+            let text =
+                "each document is one row; if the rows are the elements of its array, pass records";
+            draft.note(text, Some(format!("The array is at \"{spelled}\".")));
+        }
+        return None;
+    }
+    draft.set("records", spelled);
+    if let Some(other) = found.others.first() {
+        let text = "the rows are the elements of one array, and what stands around it is left out";
+        let other = other.replace('\0', "");
+        draft.note(text, Some(format!("One key there is \"{other:.100}\".")));
+    }
+    Some(found.path)
+}
+
+fn records_at<'a>(path: &[PathStep], samples: &'a [Sample]) -> Result<Vec<&'a str>> {
+    let mut records = Vec::new();
+    for sample in samples {
+        let found = wrapped_records(&sample.head, sample.is_whole(), path);
+        let context = || format!("object \"{}\"", sample.url);
+        records.extend(found.map_err(|error| error.with_context(context()))?);
+    }
+    match records.is_empty() {
+        true => Err(Error::bad_file(format!(
+            "the sample holds no JSON record at \"{}\"",
+            spell(path)
+        ))),
+        false => Ok(records),
+    }
+}
+
+fn bare_records<'a>(samples: &'a [Sample], draft: &mut Draft) -> Result<Vec<&'a str>> {
     let (mut records, mut flaw) = (Vec::new(), None);
     for sample in samples {
         let first = records.len();
@@ -79,12 +154,14 @@ pub fn describe(table: &TableDefinition, samples: &[Sample], draft: &mut Draft) 
         let error = Error::bad_file("the object holds no JSON record");
         return Err(flaw.into_iter().fold(error, Error::with_detail));
     }
-    // A scan takes an opening bracket for a record's only if every path starts with an index.
-    let by_index = samples[0].head.trim_start().starts_with('[') && !is_one_array(&samples[0].head);
-    let Some(columns) = columns(&records, by_index) else {
+    Ok(records)
+}
+
+fn add_columns(table: &TableDefinition, records: &[&str], by_index: bool, draft: &mut Draft) {
+    let Some(columns) = columns(records, by_index) else {
         let column = draft.add_column("record", "jsonb");
         column.set("path", "$");
-        return Ok(());
+        return;
     };
     let mut strings = Vec::new();
     for (key, values) in &columns {
@@ -115,7 +192,6 @@ pub fn describe(table: &TableDefinition, samples: &[Sample], draft: &mut Draft) 
         ));
     }
     types::set_string_types(table, &strings, draft);
-    Ok(())
 }
 
 fn is_one_array(text: &str) -> bool {

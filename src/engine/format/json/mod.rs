@@ -17,7 +17,7 @@ pub static JSON: Descriptor = Descriptor {
             Format::EXPORT_OPTIONS,
             Format::ENCODING_OPTIONS,
             Format::SPELLING_OPTIONS,
-            &["path", "force_mapping", "bom"],
+            &["path", "records", "force_mapping", "bom"],
         ],
         // Its standard prescribes the encoding, whatever the database uses.
         defaults: |options, _| options.encoding = Some(FileEncoding::Postgres(Encoding::UTF8)),

@@ -198,7 +198,8 @@ fn add_placed_columns(
         .unwrap_or(0)
         .min(widest(|it| it.width))
         .saturating_sub(1);
-    let width = match format.has_positions() {
+    // A sheet's empty columns are columns too, as its rows have no end.
+    let width = match format.has_positions() || format.lists("sheet") {
         true => widest(|it| it.width),
         false => widest(Sheet::used_width).max(spare),
     };
@@ -229,7 +230,7 @@ fn add_placed_columns(
         (sheet.width > width && sheet.rows.iter().any(|it| it.fields.len() > width))
             || ends_unevenly(sheet)
     };
-    if sheets.iter().any(is_closed) {
+    if sheets.iter().any(is_closed) && format.lists("trailing_delimiter") {
         draft.set("trailing_delimiter", true);
     }
     vec![(0..width).map(Some).collect(); sheets.len()]

@@ -2,8 +2,9 @@
 
 use super::Field;
 use crate::definition::{Format, TableDefinition, TextOptions};
+use crate::format::delimited::cells::is_error;
 use crate::format::draft::types::{
-    NULL_MARKERS, explain_text, is_null_marker, is_typed, set_other_types,
+    NULL_MARKERS, explain_text, is_null_marker, is_typed, plain_type, set_other_types,
 };
 use crate::format::draft::{Draft, number, separators};
 
@@ -20,13 +21,13 @@ pub fn set_field_types(
     let usual_null = &*TextOptions::defaults(format).null;
     let null = match draft.is_given("null") {
         true => table.text.null.as_str(),
-        false => find_null(format, columns).unwrap_or(usual_null),
+        false => find_null(table, format, columns).unwrap_or(usual_null),
     };
     if null != usual_null {
         draft.set("null", null);
     }
     let may_trim = format.lists("trim") && !draft.is_given("trim");
-    let is_fixed_width = format.has_positions();
+    let (is_fixed_width, has_cells) = (format.has_positions(), table.text.has_cells);
     let trims = is_fixed_width || table.text.trim || may_trim;
     let is_null = |field: &Field| {
         let text = if trims && !field.is_quoted {
@@ -34,13 +35,33 @@ pub fn set_field_types(
         } else {
             &field.text
         };
-        text == null || (is_fixed_width && text.is_empty())
+        text == null || ((is_fixed_width || has_cells) && text.is_empty())
     };
-    let values = Vec::from_iter(columns.iter().zip(&draft.columns).map(|(fields, column)| {
+    let is_error = |field: &Field| {
+        has_cells && !field.is_quoted && is_error(field.text.as_bytes()) && !is_null(field)
+    };
+    let mut values = Vec::from_iter(columns.iter().zip(&draft.columns).map(|(fields, column)| {
         let has_nulls = !draft.lists_column("force_not_null", &column.name);
-        let kept = fields.iter().filter(|field| !(has_nulls && is_null(field)));
+        let kept = fields
+            .iter()
+            .filter(|it| !(is_error(it) || has_nulls && is_null(it)));
         Vec::from_iter(kept.map(|field| field.text.trim_matches(' ')))
     }));
+    if let Some(error) = columns.iter().flatten().find(|field| is_error(field)) {
+        let text = "some cells hold errors, or formulas with no stored value, and make bad rows; \
+                    with reject_limit, the table is read without them";
+        draft.note(text, Some(format!("One of them is {}.", error.text)));
+    }
+    // Where no cell is text, no option has a say in the spelling.
+    for ((fields, values), column) in columns.iter().zip(&mut values).zip(&mut draft.columns) {
+        if has_cells
+            && fields.iter().all(|it| !it.is_quoted || is_null(it))
+            && let Some(sql_type) = type_of_cells(values)
+        {
+            column.sql_type = sql_type.to_owned();
+            values.clear();
+        }
+    }
     let has_commas = format.has_quotes() && matches!(draft.option("delimiter"), None | Some(","));
     separators::set_numbers(table, &values, has_commas, draft);
     set_other_types(&values, draft);
@@ -73,12 +94,26 @@ pub fn set_field_types(
             explain_text(&values[index], column);
             continue;
         }
-        if fields.iter().any(|field| field.is_quoted && is_null(field)) {
+        if !has_cells && fields.iter().any(|field| field.is_quoted && is_null(field)) {
             column.set("force_null", true);
         }
         if may_trim && fields.iter().any(|field| is_null(field) && field.is_padded) {
             draft.set("trim", true);
         }
+    }
+}
+
+/// For numbers, dates, times and durations as a workbook's reader spells them.
+fn type_of_cells(values: &[&str]) -> Option<&'static str> {
+    let all = |test: fn(&str) -> bool| !values.is_empty() && values.iter().all(|it| test(it));
+    let has_day = |text: &str| text.len() >= 10 && text.as_bytes()[4] == b'-';
+    match plain_type(values) {
+        "text" if all(has_day) && values.iter().any(|it| it.contains(':')) => Some("timestamp"),
+        "text" if all(has_day) => Some("date"),
+        "text" if all(|text| text.contains(':') && !text.contains(' ')) => Some("interval"),
+        "text" if all(|text| text.parse::<f64>().is_ok()) => Some("numeric"),
+        "text" => None,
+        sql_type => Some(sql_type),
     }
 }
 
@@ -92,7 +127,11 @@ fn holds_values(fields: &[Field]) -> bool {
 }
 
 /// The word for NULL: one that stands among numbers or dates, and spoils no text.
-fn find_null(format: &'static Format, columns: &[Vec<Field>]) -> Option<&'static str> {
+fn find_null(
+    table: &TableDefinition,
+    format: &'static Format,
+    columns: &[Vec<Field>],
+) -> Option<&'static str> {
     let has_gap = |fields: &&Vec<Field>| {
         let mut texts = fields.iter().map(|field| field.text.trim());
         texts.any(|text| text.is_empty() || is_null_marker(text))
@@ -105,7 +144,7 @@ fn find_null(format: &'static Format, columns: &[Vec<Field>]) -> Option<&'static
     let has_own_null = holds(&typed, "\\N") || holds(&texts, "\\N");
     match () {
         () if format.has_escapes() && has_own_null => None,
-        () if holds(&typed, "") => Some(""),
+        () if holds(&typed, "") && !table.text.has_cells => Some(""),
         () if has_own_null => Some("\\N"),
         () => NULL_MARKERS.into_iter().find(|marker| {
             // Only CSV can take a word for NULL in one column, and for a value in another.

@@ -8,6 +8,7 @@ mod fixed;
 mod headers;
 mod hints;
 mod json_layouts;
+mod json_records;
 mod json_values;
 mod numbers;
 mod other_content;
@@ -15,6 +16,7 @@ mod quotes;
 mod rules;
 mod saved;
 mod strict;
+mod workbooks;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 

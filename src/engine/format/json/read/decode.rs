@@ -102,12 +102,12 @@ impl<'a> Picked<'a> {
             )
         });
         let fault = fault.or_else(|| {
-            self.picker
-                .found_only_strangers()
-                .then(|| no_column_has_a_key(record))
+            self.picker.found_only_strangers().then(|| {
+                (self.shared).suggest_records(no_column_has_a_key(record), record.as_bytes())
+            })
         });
         if self.shared.plan.table.strict && self.unknown_key.is_none() {
-            self.check_keys(span);
+            self.check_keys(span, record);
         }
         let span = Span {
             end: span.start + len as u32,
@@ -121,17 +121,18 @@ impl<'a> Picked<'a> {
     }
 
     /// For the record that was picked last.
-    fn check_keys(&mut self, span: Span) {
+    fn check_keys(&mut self, span: Span, record: &str) {
         let (plan, row) = (&self.shared.plan, self.spans.len());
         let spare = self
             .picker
             .spare_steps(&self.slots[row * self.shared.paths.slots()..]);
         if let Some(key) = spare.iter().find(|key| !plan.has_elsewhere(key)) {
             let line = self.block.line + u64::from(span.line);
-            self.unknown_key = Some((
-                row,
-                self.shared.at_line(plan.unknown_field("key", key), line),
-            ));
+            let mut error = plan.unknown_field("key", key);
+            if self.picker.found_only_strangers() {
+                error = self.shared.suggest_records(error, record.as_bytes());
+            }
+            self.unknown_key = Some((row, self.shared.at_line(error, line)));
         }
     }
 

@@ -1,6 +1,8 @@
 //! Finds an object's layout, and cuts it into blocks of whole records.
 
 use super::syntax::{Scanner, broken};
+use super::wrapper::Wrapper;
+use crate::definition::PathStep;
 use crate::format::text::{Cut, LineEnds, Span, Window};
 use crate::{Error, Result};
 
@@ -22,6 +24,8 @@ enum State {
     Element,
     AfterElement,
     AfterArray,
+    /// What stands around the array that the option `records` names.
+    Wrapper,
 }
 
 /// An error and its line.
@@ -32,12 +36,21 @@ pub struct Framer {
     /// A line this long that holds several records is not kept whole.
     long_line: usize,
     records_are_arrays: bool,
+    wrapper: Option<Wrapper>,
+    /// The wrapper's, which waits until the records before it are out.
+    failure: Option<Failure>,
 }
 
 impl Framer {
-    pub fn new(max_record_size: usize, records_are_arrays: bool) -> Self {
+    pub fn new(
+        max_record_size: usize,
+        records_are_arrays: bool,
+        path: Option<&[PathStep]>,
+    ) -> Self {
         Self {
-            state: State::Start,
+            state: path.map_or(State::Start, |_| State::Wrapper),
+            wrapper: path.map(|path| Wrapper::new(path.to_vec())),
+            failure: None,
             long_line: Window::ENOUGH.min(max_record_size),
             records_are_arrays,
         }
@@ -83,15 +96,31 @@ impl Framer {
     fn records(&mut self, window: Window<'_>) -> Result<Option<(Cut, Framing)>, Failure> {
         let (mut scanner, mut spans) = (Scanner::new(window.bytes, window.at_end), Vec::new());
         let (mut cut, mut complaint) = (Cut { len: 0, lines: 0 }, None);
-        while complaint.is_none() && cut.len < Window::ENOUGH {
+        while complaint.is_none() && self.failure.is_none() && cut.len < Window::ENOUGH {
+            if let (State::Wrapper, Some(wrapper)) = (self.state, &mut self.wrapper) {
+                match wrapper.skip(window.bytes, &mut cut) {
+                    Ok(true) => self.state = State::FirstElement,
+                    Ok(false) => break,
+                    Err(error) => self.failure = Some((error, window.line + cut.lines as u64)),
+                }
+                scanner.resume(cut);
+                continue;
+            }
             let next = scanner.skip_white_space();
             cut = scanner.cut();
             let Some(next) = next else { break };
             let after_mark = match (self.state, next) {
                 (State::Start, b'[') if cut.len == 0 => State::FirstElement,
                 (State::Start, _) => break,
-                (State::FirstElement | State::AfterElement, b']') => State::AfterArray,
+                (State::FirstElement | State::AfterElement, b']') => match self.wrapper {
+                    Some(_) => State::Wrapper,
+                    None => State::AfterArray,
+                },
                 (State::AfterElement, b',') => State::Element,
+                (State::AfterElement, _) if self.wrapper.is_some() => {
+                    complaint = Some("Expected \",\" or \"]\" after a record.");
+                    continue;
+                }
                 (State::AfterElement, _) => {
                     complaint =
                         Some("Expected \",\" or \"]\" after an element of the top-level array.");
@@ -123,13 +152,18 @@ impl Framer {
         match complaint {
             _ if cut.len > 0 => Ok(Some((cut, Framing::Records(spans)))),
             Some(detail) => Err((broken(detail, window.bytes), window.line)),
-            None => Ok(None),
+            None => self.failure.take().map_or(Ok(None), Err),
         }
     }
 
     /// Checks that the object may end here.
     pub fn finish(&self) -> Result<()> {
         match self.state {
+            State::Wrapper => self.wrapper.iter().try_for_each(Wrapper::finish),
+            _ if self.wrapper.is_some() => Err(broken(
+                "The object ends before its array of records does.",
+                b"",
+            )),
             State::FirstElement | State::Element | State::AfterElement => Err(broken(
                 "The object ends before its top-level array does.",
                 b"",
@@ -137,6 +171,34 @@ impl Framer {
             _ => Ok(()),
         }
     }
+}
+
+/// The records that `text` holds whole, in the arrays at `path`.
+pub fn wrapped_records<'a>(
+    text: &'a str,
+    is_whole: bool,
+    path: &[PathStep],
+) -> Result<Vec<&'a str>> {
+    let (mut framer, mut records) = (Framer::new(text.len(), false, Some(path)), Vec::new());
+    let mut rest = text.as_bytes();
+    while !rest.is_empty() {
+        let window = Window {
+            bytes: rest,
+            at_end: is_whole,
+            line: 1,
+        };
+        let framed = framer.records(window).map_err(|(error, _)| error)?;
+        let Some((cut, Framing::Records(spans))) = framed else {
+            break;
+        };
+        let texts = spans.iter().map(|span| str::from_utf8(&rest[span.range()]));
+        records.extend(texts.flatten());
+        rest = &rest[cut.len..];
+    }
+    if is_whole {
+        framer.finish()?;
+    }
+    Ok(records)
 }
 
 /// Whether a second record follows the first.

@@ -4,7 +4,7 @@ use crate::format::text::Cut;
 use crate::{Error, Result, SqlState};
 
 /// Nothing here recurses, but PostgreSQL's parser of `json` and `jsonb` does.
-const MAX_DEPTH: usize = 1000;
+pub const MAX_DEPTH: usize = 1000;
 
 const IN_STRING: u8 = 1;
 const IN_CONTAINER: u8 = 2;
@@ -60,6 +60,11 @@ impl<'a> Scanner<'a> {
             len: self.at,
             lines: self.lines,
         }
+    }
+
+    /// Goes on after text that another has passed over.
+    pub fn resume(&mut self, cut: Cut) {
+        (self.at, self.lines) = (cut.len, cut.lines);
     }
 
     pub fn skip_byte(&mut self) {

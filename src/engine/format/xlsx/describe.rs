@@ -1,0 +1,152 @@
+//! Works out a table for a sheet, from its rows as lines of CSV.
+
+use std::collections::VecDeque;
+
+use super::book::{self, Book};
+use super::row::{END, Row};
+use super::{XLSX, lines};
+use crate::definition::{Codec, TableDefinition};
+use crate::format::Sampler;
+use crate::format::delimited::{CSV, Guess, Quotes, Quoting};
+use crate::format::draft::Draft;
+use crate::format::sheet::{Sheet, Split, describe_sheets};
+use crate::format::text::sample::{HEAD_BYTES, Rest, Sample, from_first_filled};
+use crate::store::source::{Access, Source};
+use crate::{Result, pool};
+
+/// How much is passed over to reach the footer.
+const MAX_PASSED_BYTES: usize = 32 << 20;
+const TAIL_ROWS: usize = 100;
+
+struct Sampled {
+    sample: Sample,
+    /// `None` if no sheet holds data.
+    sheet: Option<Chosen>,
+}
+
+struct Chosen {
+    index: usize,
+    name: String,
+    /// The sheets that hold data, if there are several.
+    rivals: Option<String>,
+}
+
+pub async fn describe(sampler: &Sampler, mut draft: Draft) -> Result<Draft> {
+    let mut table = TableDefinition::clone(&sampler.table);
+    table.format = &XLSX.format;
+    table.text.has_cells = true;
+    let (codec, wanted) = (table.codec, table.text.sheet.clone());
+    let read = move |source: Source| {
+        let url = source.object().url.clone();
+        sample(url, &*book::open(source, codec)?, wanted.as_deref())
+    };
+    let sampled = sampler.read_each(Access::Tail, read).await?;
+    name_sheet(&sampled, &mut draft);
+    let samples = from_first_filled(sampled.into_iter().map(|it| it.sample).collect())?;
+    pool::run(move || describe_samples(&table, &samples, &mut draft).map(|()| draft)).await
+}
+
+/// A name that changes from one object to the next, such as a date, would not do.
+fn name_sheet(sampled: &[Sampled], draft: &mut Draft) {
+    let chosen = Vec::from_iter(sampled.iter().filter_map(|it| it.sheet.as_ref()));
+    let Some(first) = chosen.first() else { return };
+    let rivals = chosen.iter().find_map(|it| it.rivals.as_ref());
+    if chosen.iter().all(|it| it.name == first.name) {
+        draft.set("sheet", &first.name);
+    } else if rivals.is_some() {
+        draft.set("sheet", first.index + 1);
+    }
+    if let Some(rivals) = rivals {
+        let text = "several sheets hold data, and only one is read; for another, pass sheet";
+        draft.note(text, Some(format!("They are {rivals}.")));
+    }
+}
+
+fn sample(url: String, book: &dyn Book, wanted: Option<&str>) -> Result<Sampled> {
+    let filled = match wanted {
+        Some(_) if book.tabs().is_empty() => Vec::new(),
+        Some(wanted) => vec![book::find(book, wanted)?],
+        None => book::sheets_with_data(book)?,
+    };
+    let index = (filled.iter().copied()).min_by_key(|&it| book.tabs()[it].is_hidden);
+    let (mut head, mut tail, mut bytes) = (Vec::new(), VecDeque::new(), 0);
+    if let Some(index) = index {
+        let (mut rows, mut row) = (book.rows(index)?, Row::default());
+        while bytes <= MAX_PASSED_BYTES && rows.read(&mut row)? {
+            if bytes < HEAD_BYTES {
+                head.push(row.clone());
+            } else {
+                tail.drain(..tail.len().saturating_sub(TAIL_ROWS));
+                tail.push_back(row.clone());
+            }
+            bytes += row.bytes() + row.columns().end;
+        }
+    }
+    let columns = lines::used_columns(head.iter());
+    let text = |rows: &[Row], mut written: usize| {
+        let mut text = Vec::new();
+        for row in rows {
+            text.resize(text.len() + row.number.saturating_sub(written + 1), b'\n');
+            let start = text.len();
+            let fields = lines::write(row, &columns, &mut text);
+            // A row must be one line here.
+            for byte in text[start..].iter_mut().filter(|it| b"\r\n".contains(it)) {
+                *byte = if *byte == b'\n' { END } else { b' ' };
+            }
+            text.resize(text.len() + columns.len().saturating_sub(fields), b',');
+            text.push(b'\n');
+            written = row.number;
+        }
+        String::from_utf8_lossy(&text).replace('\0', " ")
+    };
+    // The padding of a row at the far right must not swell the sample.
+    let max_rows = MAX_PASSED_BYTES / 8 / columns.len().max(1);
+    let is_cut = bytes > MAX_PASSED_BYTES || head.len() > max_rows;
+    head.truncate(max_rows);
+    let rest = match tail.make_contiguous() {
+        _ if is_cut => Rest::Unseen,
+        [] => Rest::Nothing,
+        tail => Rest::Tail(text(tail, tail[0].number)),
+    };
+    Ok(Sampled {
+        sample: Sample {
+            url,
+            head: text(&head, 0),
+            rest,
+            codec: Codec::None,
+        },
+        sheet: index.map(|index| Chosen {
+            index,
+            name: book.tabs()[index].name.clone(),
+            rivals: (filled.len() > 1).then(|| book::list(book, filled.iter().copied())),
+        }),
+    })
+}
+
+fn describe_samples(table: &TableDefinition, samples: &[Sample], draft: &mut Draft) -> Result<()> {
+    let guess = Guess {
+        format: &CSV.format,
+        delimiter: Some(",".to_owned()),
+        quoting: Quoting::Quotes(Quotes::USUAL),
+    };
+    let split: &Split = &|text, _| {
+        let mut records = guess.split(text, true);
+        for field in records.iter_mut().flat_map(|record| &mut record.fields) {
+            field.text = field.text.replace(char::from(END), "\n");
+        }
+        records
+    };
+    let mut sheets = Vec::new();
+    for sample in samples {
+        let first = sheets.first();
+        sheets.extend(Sheet::read(
+            table,
+            table.format,
+            draft,
+            sample,
+            split,
+            first,
+        ));
+    }
+    describe_sheets(table, table.format, sheets, draft).map(drop)
+}
