@@ -7,7 +7,7 @@
 //! ```
 
 mod choice;
-mod directory;
+pub(super) mod directory;
 mod input;
 mod names;
 mod recognise;
@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 pub use self::choice::is_note;
 use self::choice::{Choice, Verdict};
+pub(super) use self::input::as_stream;
 pub use self::recognise::is_tar;
 use self::recognise::{Recognised, recognise};
 use crate::definition::TableDefinition;
@@ -48,9 +49,9 @@ trait Archive: Send {
 }
 
 #[derive(Clone)]
-struct Entry {
-    name: String,
-    size: u64,
+pub(super) struct Entry {
+    pub name: String,
+    pub size: u64,
     kind: EntryKind,
 }
 

@@ -1,19 +1,17 @@
 //! Opens a workbook of any kind, and chooses its sheet.
 
-use super::content::Content;
+use super::content::{COMPOUND_FILE, Content, ZIP};
 use super::ods::Ods;
 use super::package::Package;
 use super::row::Row;
 use super::xls::Xls;
 use super::xml_book::XmlBook;
-use super::{XLSX, encrypted, too_large};
+use super::{encrypted, too_large};
 use crate::definition::Codec;
-use crate::format::content::foreign_content;
+
 use crate::store::source::Source;
 use crate::{Error, Result, SqlState};
 
-const ZIP: &[u8] = b"PK\x03\x04";
-const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1";
 const MAX_SHEETS: usize = 4096;
 
 pub struct Tab {
@@ -52,26 +50,11 @@ pub fn is_start(head: &[u8]) -> bool {
 }
 
 pub fn open(source: Source, codec: Option<Codec>) -> Result<Box<dyn Book>> {
-    let mut content = Content::of(source)?;
-    let mut head = content.head()?;
-    if !head.starts_with(ZIP) && !head.starts_with(COMPOUND_FILE) {
-        content = content.decompressed(&head, codec)?;
-        head = content.head()?;
-    }
-    if head.starts_with(COMPOUND_FILE) {
-        return Ok(Box::new(Xls::open(&content)?));
-    }
-    if head.is_empty() {
-        return Ok(Box::new(NoBytes));
-    }
-    if !head.starts_with(ZIP) {
-        return Err(match foreign_content(&head) {
-            Some(kind) => kind.refusal(&XLSX.format),
-            None => Error::bad_file("the object is not a workbook")
-                .with_hint("If it is text under a workbook's name, set the option format 'csv'."),
-        });
-    }
-    let package = Package::open(content)?;
+    let package = match Content::of(source, codec)? {
+        Content::Empty => return Ok(Box::new(NoBytes)),
+        Content::CompoundFile(ranges) => return Ok(Box::new(Xls::open(&ranges)?)),
+        Content::Zip(ranges) => Package::open(ranges)?,
+    };
     match () {
         () if package.has("encrypted-package") => Err(encrypted()),
         () if package.has("content.xml") => Ok(Box::new(Ods::open(package)?)),

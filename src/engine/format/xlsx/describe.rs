@@ -15,7 +15,7 @@ use crate::store::source::{Access, Source};
 use crate::{Result, pool};
 
 /// How much is passed over to reach the footer.
-const MAX_PASSED_BYTES: usize = 32 << 20;
+const MAX_PASSED_BYTES: usize = 16 << 20;
 const TAIL_ROWS: usize = 100;
 
 struct Sampled {

@@ -112,9 +112,9 @@ impl Row {
     }
 
     pub fn add_spelled_boolean(&mut self, column: usize, word: &[u8]) -> Result<()> {
-        match &word.trim_ascii().to_ascii_lowercase()[..] {
-            b"1" | b"true" => self.add_boolean(column, true),
-            b"0" | b"false" => self.add_boolean(column, false),
+        match word.trim_ascii() {
+            b"1" | b"true" | b"TRUE" | b"True" => self.add_boolean(column, true),
+            b"0" | b"false" | b"FALSE" | b"False" => self.add_boolean(column, false),
             _ => Err(damaged("a boolean is neither true nor false")),
         }
     }

@@ -7,14 +7,17 @@ use bytes::Bytes;
 use calamine::{Data, Range, Reader, SheetVisible, XlsError, XlsOptions};
 
 use super::book::{Book, Rows, Tab, add_tab};
-use super::content::{Content, hold};
+use super::content::hold;
 use super::row::Row;
 use super::values::Epoch;
 use super::xls_records::{CELL_BYTES, Formats, survey};
-use super::{damaged, encrypted, exceeds_memory};
+use super::{damaged, encrypted, exceeds_memory, too_large};
 use crate::memory::{self, Reservation};
+use crate::store::source::Ranges;
 use crate::threads::catch_quietly;
 use crate::{Error, Result, SqlState};
+
+const MAX_BYTES: u64 = 64 << 20;
 
 pub struct Xls {
     book: RefCell<calamine::Xls<Cursor<Bytes>>>,
@@ -24,8 +27,13 @@ pub struct Xls {
 }
 
 impl Xls {
-    pub fn open(content: &Content) -> Result<Self> {
-        let file = content.whole()?;
+    pub fn open(ranges: &Ranges) -> Result<Self> {
+        let size = ranges.object().size;
+        if size > MAX_BYTES {
+            let what = format!("more than {} MB, and is xls", MAX_BYTES >> 20);
+            return Err(too_large(what).with_hint("Have it saved as xlsx."));
+        }
+        let file = hold(ranges.source(0..size), size)?;
         let opened = catch_quietly(|| Self::read(file));
         opened.ok_or_else(|| damaged("a record is malformed"))?
     }
@@ -142,10 +150,11 @@ fn workbook_stream(file: &Bytes) -> Result<Bytes> {
         .find(|it| compound.is_stream(it)))
     .ok_or_else(|| Error::bad_file("the object is an Office document, but no workbook"))?;
     let stream = compound.open_stream(name).map_err(damaged)?;
-    if stream.len() > file.len() as u64 {
+    let size = stream.len();
+    if size > file.len() as u64 {
         return Err(damaged("it is cut off"));
     }
-    hold(stream).map_err(|error| match error.sqlstate {
+    hold(stream, size).map_err(|error| match error.sqlstate {
         SqlState::IO_ERROR => damaged(&error.message),
         _ => error,
     })

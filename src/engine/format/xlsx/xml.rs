@@ -118,6 +118,21 @@ impl Xml {
         Ok(())
     }
 
+    /// Some of what comes next within the current element, as it is written.
+    #[inline]
+    pub fn ahead(&self) -> &[u8] {
+        match self.is_in_empty {
+            true => &[],
+            false => self.reader.get_ref().part.buffer(),
+        }
+    }
+
+    /// Passes over whole elements that `ahead` has shown.
+    #[inline]
+    pub fn pass(&mut self, bytes: usize) {
+        self.reader.get_mut().part.consume(bytes);
+    }
+
     pub fn depth(&self) -> usize {
         self.depth
     }

@@ -62,20 +62,26 @@ impl XmlSheet {
 
     fn read_cells(&mut self, row: &mut Row) -> Result<()> {
         let mut next = 0;
-        while let Some(cell) = self.xml.enter(|tag| Cell::of(&tag, next))? {
-            match cell {
-                Some(cell) => {
-                    next = cell.column.saturating_add(1);
-                    self.read_cell(&cell, row)?;
+        loop {
+            let (ahead, mut passed) = (self.xml.ahead(), 0);
+            while let Some((cell, value, len)) = Cell::plain(&ahead[passed..], next) {
+                cell.add_to(row, value, &self.shared)?;
+                (next, passed) = (cell.column + 1, passed + len);
+            }
+            self.xml.pass(passed);
+            match self.xml.enter(|tag| Cell::of(&tag, next))? {
+                Some(Some(cell)) => {
+                    next = cell.column + 1;
+                    self.read_cell(cell, row)?;
                 }
-                None => self.xml.leave()?,
+                Some(None) => self.xml.leave()?,
+                None => return Ok(()),
             }
         }
-        Ok(())
     }
 
     #[inline]
-    fn read_cell(&mut self, cell: &Cell, row: &mut Row) -> Result<()> {
+    fn read_cell(&mut self, cell: Cell, row: &mut Row) -> Result<()> {
         let Self {
             xml, shared, value, ..
         } = self;
@@ -103,24 +109,10 @@ impl XmlSheet {
         if has_formula && (!has_value || (value.is_empty() && !is_text) || is_stand_in) {
             return row.add_uncomputed(cell.column);
         }
-        match kind {
-            _ if value.is_empty() => Ok(()),
-            Kind::Number => {
-                let shown = shared.styles.get(cell.style).copied().unwrap_or_default();
-                row.add_spelled_number(cell.column, value.trim_ascii(), shown, shared.epoch)
-            }
-            Kind::SharedString => {
-                row.add_text(cell.column, shared.strings.get(whole_number(value)?)?)
-            }
-            Kind::InlineString => row.add_text(cell.column, value),
-            Kind::String => {
-                unescape(value);
-                row.add_text(cell.column, value)
-            }
-            Kind::Boolean => row.add_spelled_boolean(cell.column, value),
-            Kind::IsoDate => row.add_iso_moment(cell.column, value),
-            Kind::Error => row.add_error(cell.column, value),
+        if kind == Kind::String {
+            unescape(value);
         }
+        Cell { kind, ..cell }.add_to(row, value, shared)
     }
 }
 
@@ -166,21 +158,67 @@ impl Cell {
         if tag.name() != b"c" {
             return Ok(None);
         }
-        let mut cell = Self {
+        let mut cell = Self::at(column);
+        tag.each(|name, value| cell.set(name, value))?;
+        Ok(Some(cell))
+    }
+
+    /// The cell that `xml` starts with, its value and its length, if it is whole and written as
+    /// nearly all are. That spares the parser five events.
+    #[inline]
+    fn plain(xml: &[u8], column: usize) -> Option<(Self, &[u8], usize)> {
+        let (mut cell, mut rest) = (Self::at(column), xml.strip_prefix(b"<c")?);
+        while let [b' ', name, b'=', b'"', after @ ..] = rest {
+            let end = after.iter().position(|&byte| byte == b'"')?;
+            cell.set(&[*name], &after[..end]).ok()?;
+            rest = &after[end + 1..];
+        }
+        if let Some(after) = rest.strip_prefix(b"/>") {
+            return Some((cell, &[], xml.len() - after.len()));
+        }
+        let (rest, end_tags): (_, &[u8]) = match cell.kind {
+            Kind::InlineString => (rest.strip_prefix(b"><is><t>")?, b"</t></is></c>"),
+            _ => (rest.strip_prefix(b"><v>")?, b"</v></c>"),
+        };
+        let end = (rest.iter()).position(|byte| matches!(byte, b'<' | b'&' | b'_' | b'\r'))?;
+        let after = rest[end..].strip_prefix(end_tags)?;
+        Some((cell, &rest[..end], xml.len() - after.len()))
+    }
+
+    fn at(column: usize) -> Self {
+        Self {
             column,
             style: 0,
             kind: Kind::Number,
-        };
-        tag.each(|name, value| {
-            match name {
-                b"r" => cell.column = column_of(value)?,
-                b"s" if !value.is_empty() => cell.style = whole_number(value)?,
-                b"t" => cell.kind = Kind::of(value)?,
-                _ => {}
+        }
+    }
+
+    #[inline]
+    fn set(&mut self, attribute: &[u8], value: &[u8]) -> Result<()> {
+        match attribute {
+            b"r" => self.column = column_of(value)?,
+            b"s" if !value.is_empty() => self.style = whole_number(value)?,
+            b"t" => self.kind = Kind::of(value)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn add_to(&self, row: &mut Row, value: &[u8], shared: &Shared) -> Result<()> {
+        let column = self.column;
+        match self.kind {
+            _ if value.is_empty() => Ok(()),
+            Kind::Number => {
+                let shown = shared.styles.get(self.style).copied().unwrap_or_default();
+                row.add_spelled_number(column, value.trim_ascii(), shown, shared.epoch)
             }
-            Ok(())
-        })?;
-        Ok(Some(cell))
+            Kind::SharedString => row.add_text(column, shared.strings.get(whole_number(value)?)?),
+            Kind::InlineString | Kind::String => row.add_text(column, value),
+            Kind::Boolean => row.add_spelled_boolean(column, value),
+            Kind::IsoDate => row.add_iso_moment(column, value),
+            Kind::Error => row.add_error(column, value),
+        }
     }
 }
 

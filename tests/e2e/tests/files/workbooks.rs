@@ -59,7 +59,9 @@ put('iso', book(moments, lambda wb, _: setattr(wb, 'iso_dates', True)))
 put('early', book([[date(1900, 2, 28)], [(60, 'yyyy-mm-dd')], [date(1900, 3, 1)], [date(1850, 1, 1)]]))
 values = [1e21, 1.5, 1e-7, 12.0, -3, (0.25, '0%'), (2134, '00000'), (21341234, '00000\\-0000'), '007', True,
           (5, '0 "days"'), 'a "b",\nc', ' é_x000D_<&> ', '#1']
-put('values', edited(book([[it] for it in values]), b'<v>1.5<', b'<v>1.1000000000000001<'))
+content = edited(book([[it] for it in values]), b'<v>1.5<', b'<v>1.1000000000000001<')
+put('values', content)
+put('indented', edited(content, b'<c ', b'\n  <c\n'))
 "#,
     );
     let moments = shape(
@@ -77,10 +79,12 @@ put('values', edited(book([[it] for it in values]), b'<v>1.5<', b'<v>1.100000000
     let (good, bad) = shape(&t, "a date", "format 'xlsx'").sift("rownum", &books["early"]);
     assert_eq!(good, ["1900-02-28", "1900-03-01", "1850-01-01"]);
     assert_eq!(bad, ["2"]);
-    assert_eq!(
-        (shape(&t, "a text", "format 'xlsx'").read(&books["values"])).join("|"),
-        "1000000000000000000000|1.1|0.0000001|12|-3|0.25|02134|021341234|007|true|5|a \"b\",\nc| é\r<&> |#1"
-    );
+    for name in ["values", "indented"] {
+        assert_eq!(
+            (shape(&t, "a text", "format 'xlsx'").read(&books[name])).join("|"),
+            "1000000000000000000000|1.1|0.0000001|12|-3|0.25|02134|021341234|007|true|5|a \"b\",\nc| é\r<&> |#1"
+        );
+    }
 }
 
 #[test]
@@ -283,6 +287,7 @@ put('cut', good[:-30])
 put('flipped', edited(good, b'1234', b'1234', method=zipfile.ZIP_STORED).replace(b'1234', b'1235'))
 put('unclosed', edited(good, b'</sheetData>', b''))
 put('no string', edited(good, b't="n"', b't="s"'))
+put('two in one', zipped({'a.xlsx': good, 'b.xlsx': good}))
 put('archive', zipped({'a.csv': '1'}))
 put('locked', zipped({'content.xml': 'x', 'META-INF/manifest.xml': '<m><f><encryption-data/></f></m>'}))
 put('swollen', edited(good, b'<sheetData>', b'<sheetData>' + b' ' * (20 << 20)))
@@ -298,6 +303,7 @@ put('repeated both', ods(cells(10**6, 10**4)))
 "#,
     );
     let table = shape(&t, "a int", "format 'xlsx'");
+    assert_eq!(table.read(&books["two in one"]), ["1234"; 2]);
     assert_eq!(table.read(&books["repeated"]), ["1"; 3]);
     for (name, sqlstate, text) in [
         ("cut", "22P04", "cut off"),
