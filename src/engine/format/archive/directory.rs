@@ -104,7 +104,8 @@ fn locate(ranges: &Ranges) -> Result<(Range<u64>, u64)> {
 fn no_directory() -> Error {
     Error::bad_file("the ZIP archive is cut off or damaged: it does not end in its directory")
         .with_hint(
-            "Check that its upload has finished, and that it is not split into several files.",
+            "Check that its upload has finished, and that it is not split into several files. \
+             An Excel workbook is such an archive too.",
         )
 }
 

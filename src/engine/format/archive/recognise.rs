@@ -11,7 +11,7 @@ use super::tar::Tar;
 use super::zip::Zip;
 use super::{Archive, directory};
 use crate::definition::{Codec, Container, TableDefinition};
-use crate::format::content::HEAD_BYTES;
+use crate::format::content::{HEAD_BYTES, foreign_content, has_control_bytes};
 use crate::format::text::{codec_of, decoded};
 use crate::store::Expansion;
 use crate::store::source::{MEMORY_BYTES, Source};
@@ -29,6 +29,9 @@ pub enum Recognised {
 
 pub fn recognise(table: &TableDefinition, mut source: Source) -> Result<Recognised> {
     source.gather(HEAD_BYTES)?;
+    // The last part of a split ZIP has no mark at its start, and must not pass for bad rows.
+    let is_named_zip = (source.object().key.to_ascii_lowercase()).ends_with(".zip")
+        && table.format.container == Container::Text;
     let head = source.peek()?;
     let (codec, head) = if is_zip(head) || is_tar(head) {
         (Codec::None, head[..head.len().min(HEAD_BYTES)].to_vec())
@@ -38,6 +41,9 @@ pub fn recognise(table: &TableDefinition, mut source: Source) -> Result<Recognis
             .codec
             .filter(|_| table.format.container == Container::Text);
         match codec_of(&mut source, given)? {
+            Codec::None if is_named_zip && is_unknown_binary(source.peek()?) => {
+                (Codec::None, ZIP_MARKS[0].to_vec())
+            }
             Codec::None => return Ok(Recognised::Other(source)),
             codec => (codec, decoded_head(&mut source, codec)?),
         }
@@ -67,6 +73,12 @@ pub fn recognise(table: &TableDefinition, mut source: Source) -> Result<Recognis
 
 fn is_zip(head: &[u8]) -> bool {
     ZIP_MARKS.iter().any(|mark| head.starts_with(mark))
+}
+
+fn is_unknown_binary(start: &[u8]) -> bool {
+    let head = &start[..start.len().min(HEAD_BYTES)];
+    let has_mark = encoding_rs::Encoding::for_bom(head).is_some();
+    has_control_bytes(head) && !has_mark && foreign_content(head).is_none()
 }
 
 /// By the checksum of its first header, which archives without the mark `ustar` have too.

@@ -44,7 +44,7 @@ const LAYERS: [(&str, &[&str]); 14] = [
 
 /// Folders whose parts are each registered in their `mod.rs`, with what those parts share.
 const REGISTRIES: [(&str, &[&str]); 3] = [
-    ("store", &["pipe", "tree", "web"]),
+    ("store", &["pipe", "source", "tree", "web"]),
     ("files", &["common", "hive", "prefix"]),
     (
         "format",

@@ -212,6 +212,8 @@ put('hard.tar', tarred(('a.csv', b'1'), (link, b'')))
 #[test]
 fn a_damaged_encrypted_or_excessive_archive_fails() {
     let t = Fixture::new();
+    let split = "seq 99999 >a; zip -q -s 64k b.zip a";
+    t.put("split.zip", packed(split, "cat b.zip"));
     t.put("encrypted", packed("seq 9 >a", "zip -q -P word - a"));
     write(
         &t,
@@ -241,6 +243,7 @@ put('book', zipped(('[Content_Types].xml', '1'), ('xl/workbook.xml', '1')))
     );
     for (key, sqlstate, text) in [
         ("encrypted", "0A000", "is encrypted"),
+        ("split.zip", "0A000", "split into several"),
         ("flipped", "22P04", "checksum is wrong"),
         ("short.zip", "22P04", "cut off"),
         ("doubled.zip", "22P04", "damaged"),

@@ -165,7 +165,10 @@ fn parquet_is_read_by_ranges_and_described(t: &Site) {
 }
 
 fn an_archive_is_read_by_its_members(t: &Site) {
-    t.put("a.zip", pipe("zip -q -0 - -", wide_rows(60_000)));
+    // Not compressed, so that it is too large to be fetched at once.
+    const ZIP: &str = "import sys, zipfile
+with zipfile.ZipFile(sys.stdout.buffer, 'w') as zip: zip.writestr('a', sys.stdin.read())";
+    t.put("a.zip", python(ZIP, wide_rows(60_000)));
     t.table("t", WIDE, "a.zip", "");
     assert_eq!(t.lines(SUMS), wide_sums(60_000));
 }

@@ -34,7 +34,7 @@ fn wait_until_gone(file: &Path) {
 #[test]
 fn an_archive_in_the_output_is_read_by_its_members() {
     let t = fixture();
-    for (name, packing) in [("a", "zip -q -0 - -"), ("b", "zip -q - - | gzip")] {
+    for (name, packing) in [("a", "zip -q - -"), ("b", "zip -q - - | gzip")] {
         let command = format!("seq 800000 | {packing}");
         table(&t, &format!("{name} (id int)"), &command, "format 'csv'");
         assert_eq!(
