@@ -78,7 +78,8 @@ fn is_zip(head: &[u8]) -> bool {
 fn is_unknown_binary(start: &[u8]) -> bool {
     let head = &start[..start.len().min(HEAD_BYTES)];
     let has_mark = encoding_rs::Encoding::for_bom(head).is_some();
-    has_control_bytes(head) && !has_mark && foreign_content(head).is_none()
+    let is_utf8 = str::from_utf8(head).map_or_else(|error| error.error_len().is_none(), |_| true);
+    (has_control_bytes(head) || !is_utf8) && !has_mark && foreign_content(head).is_none()
 }
 
 /// By the checksum of its first header, which archives without the mark `ustar` have too.
