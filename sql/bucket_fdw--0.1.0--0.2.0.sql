@@ -35,6 +35,13 @@ CREATE FUNCTION bucket_fdw.upgrade_tables() RETURNS pg_catalog.int8
 COMMENT ON FUNCTION bucket_fdw.upgrade_tables() IS
   'brings along the ledgers and error tables of earlier versions, and returns how many are left for another call';
 
+CREATE FUNCTION bucket_fdw.export(
+  query pg_catalog.text, server pg_catalog.name, location pg_catalog.text, options pg_catalog.jsonb DEFAULT '{}')
+  RETURNS TABLE (url pg_catalog.text, rows pg_catalog.int8, size pg_catalog.int8)
+  LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'bucket_fdw_export';
+COMMENT ON FUNCTION bucket_fdw.export(pg_catalog.text, pg_catalog.name, pg_catalog.text, pg_catalog.jsonb) IS
+  'writes a query''s result as a write-only table with these options would; creates nothing';
+
 CREATE FUNCTION bucket_fdw.resources()
   RETURNS TABLE (
     reserved_bytes pg_catalog.int8, peak_reserved_bytes pg_catalog.int8,

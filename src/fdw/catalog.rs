@@ -1,7 +1,9 @@
 //! A foreign table as a statement uses it: its definition, its server, and whose credentials.
 
 use std::collections::BTreeSet;
+use std::hash::{Hash, Hasher};
 use std::iter;
+use std::sync::Arc;
 
 use bucket_engine::definition::{
     Column, Credentials, Endpoint, HostKey, InlineKeys, Protocol, ServerDefinition,
@@ -168,10 +170,58 @@ impl Table {
     }
 }
 
+/// Where a write-only table is defined.
+#[derive(Clone)]
+pub enum Origin {
+    Catalog(Oid),
+    /// By a function's arguments, on this server.
+    Call(Oid, Arc<Relation>),
+}
+
+impl Origin {
+    /// As it is now. `None` if the table or the server is gone.
+    fn table(&self) -> Option<Table> {
+        Some(match self {
+            Self::Catalog(table) => Table::define(&Relation::open(*table)?),
+            Self::Call(server, relation) => Table::new(
+                Server::lock(*server)?,
+                &relation.options,
+                relation.columns(),
+            ),
+        })
+    }
+
+    pub fn required_table(&self) -> Table {
+        let message = "the server was dropped while the export began";
+        (self.table()).unwrap_or_else(|| raise(Error::new(SqlState::UNDEFINED_OBJECT, message)))
+    }
+
+    fn identity(&self) -> (Oid, Option<*const Relation>) {
+        match self {
+            Self::Catalog(table) => (*table, None),
+            Self::Call(server, relation) => (*server, Some(Arc::as_ptr(relation))),
+        }
+    }
+}
+
+impl PartialEq for Origin {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Origin {}
+
+impl Hash for Origin {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.identity().hash(hasher);
+    }
+}
+
 /// Where a table's credentials came from, to look them up again at the commit.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Grant {
-    table: Oid,
+    origin: Origin,
     user: Oid,
     mapping: Option<Oid>,
     route: Route,
@@ -188,10 +238,10 @@ struct Route {
 }
 
 impl Grant {
-    pub fn new(relation: &Relation, table: &Table, user: Oid) -> Self {
+    pub fn new(origin: Origin, table: &Table, user: Oid) -> Self {
         let server = ServerDefinition::parse(&table.server.options).or_raise();
         Self {
-            table: relation.oid,
+            origin,
             user,
             mapping: (table.server.mapping(user))
                 .filter(|_| !table.has_own_login())
@@ -210,11 +260,10 @@ impl Grant {
     /// their own if this transaction has dropped the table or the mapping, or if the present ones
     /// are meant for another host.
     pub fn renew(&self, accounts: &[Account]) {
-        let Some(relation) = Relation::open(self.table) else {
+        let Some(table) = self.origin.table() else {
             return;
         };
-        let table = Table::define(&relation);
-        let now = Self::new(&relation, &table, self.user);
+        let now = Self::new(self.origin.clone(), &table, self.user);
         table.require_rights(self.user);
         let needs_mapping =
             !table.has_own_login() && table.protocols().any(|it| !it.logins.is_empty());

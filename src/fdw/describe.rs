@@ -6,7 +6,7 @@ use std::slice;
 use bucket_engine::definition::{InlineKeys, ServerDefinition, TableDefinition, table_option};
 use bucket_engine::describe::{self, Draft, Folder, SqlQuoting};
 use bucket_engine::{Error, Notice, Result, SqlState, format};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::catalog::Table;
 use crate::pg::callbacks::import::{ImportRequest, Importer, TableList};
@@ -28,25 +28,34 @@ pub struct Description {
 
 /// A function's arguments as a table's options. `json` is the text of a `jsonb`.
 pub fn given_options(location: String, json: &str) -> Options {
-    let refuse = |detail: &str| -> ! {
-        let message = "argument \"options\" must be an object of options and their values";
-        raise(
-            Error::new(SqlState::INVALID_PARAMETER_VALUE, message)
-                .with_detail(detail)
-                .with_hint("Write it as '{\"delimiter\": \";\", \"header\": true}'."),
-        )
-    };
-    let Ok(Value::Object(members)) = serde_json::from_str(json) else {
-        refuse("It is not an object.")
-    };
+    with_location(location, scalar_options(options_object(json)))
+}
+
+pub fn refuse_options(detail: &str) -> ! {
+    let message = "argument \"options\" must be an object of options and their values";
+    raise(
+        Error::new(SqlState::INVALID_PARAMETER_VALUE, message)
+            .with_detail(detail)
+            .with_hint("Write it as '{\"delimiter\": \";\", \"header\": true}'."),
+    )
+}
+
+pub fn options_object(json: &str) -> Map<String, Value> {
+    serde_json::from_str(json).unwrap_or_else(|_| refuse_options("It is not an object."))
+}
+
+pub fn scalar_options(members: Map<String, Value>) -> Options {
     let option = |(name, value): (String, Value)| match value {
         Value::String(text) => (name, text),
         Value::Bool(_) | Value::Number(_) => (name, value.to_string()),
-        _ => refuse("A value must be a string, a number or a boolean."),
+        _ => refuse_options("A value must be a string, a number or a boolean."),
     };
-    let mut options: Options = members.into_iter().map(option).collect();
+    members.into_iter().map(option).collect()
+}
+
+pub fn with_location(location: String, mut options: Options) -> Options {
     if table_option(&options, "location").is_some() {
-        refuse("The location is an argument of its own.");
+        refuse_options("The location is an argument of its own.");
     }
     options.insert(0, ("location".to_owned(), location));
     options

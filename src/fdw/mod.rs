@@ -3,7 +3,7 @@
 pub mod catalog;
 pub mod describe;
 
-mod export;
+pub mod export;
 pub mod keys;
 pub mod load;
 

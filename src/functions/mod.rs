@@ -4,6 +4,7 @@ mod create_error_table;
 mod describe;
 mod error_log;
 mod execute;
+mod export;
 mod external_tables;
 mod follow_targets;
 mod list;

@@ -128,6 +128,8 @@ pub struct ColumnOptions {
     pub force_quote: bool,
     /// Bytes are spelled as hex digits with nothing in front.
     pub is_hex: bool,
+    /// A columnar export writes the values' text.
+    pub as_text: bool,
     /// The template for this column's type, from the column or else the table.
     pub date_template: Option<DateTemplate>,
     /// From the column, the table or the server. With none, `DateStyle` decides.

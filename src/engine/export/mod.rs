@@ -29,7 +29,7 @@ use tokio::sync::Semaphore;
 
 pub use destination::Destination;
 pub use modes::{Admission, admit};
-pub use outbox::Outbox;
+pub use outbox::{Outbox, Written};
 pub use overwrite::Overwrite;
 
 use crate::format::write::{WritePlan, Writer};
@@ -114,6 +114,10 @@ impl Export {
             export.router = None;
         }
         Ok(export)
+    }
+
+    pub fn outbox(&self) -> &Arc<Outbox> {
+        &self.shared.outbox
     }
 
     pub fn has_folders(&self) -> bool {

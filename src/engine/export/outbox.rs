@@ -23,6 +23,14 @@ pub struct Outbox {
     pub(super) bytes_written: AtomicU64,
 }
 
+/// An object that waits for the commit.
+pub struct Written {
+    pub url: String,
+    /// Those that its statement wrote.
+    pub rows: u64,
+    pub size: u64,
+}
+
 impl Outbox {
     /// `before` is what [`super::admit`] found.
     pub fn new(destination: Destination, before: Before) -> Arc<Self> {
@@ -39,6 +47,21 @@ impl Outbox {
 
     pub fn destination(&self) -> &Destination {
         &self.destination
+    }
+
+    /// In the order of their keys, once the statement has ended.
+    pub fn written(&self) -> Vec<Written> {
+        let describe = |object: &Arc<Staged>| {
+            let state = object.state();
+            Written {
+                url: self.destination.url(&state.key),
+                rows: state.rows,
+                size: state.size,
+            }
+        };
+        let mut written = Vec::from_iter(self.objects().iter().map(describe));
+        written.sort_by(|one, other| one.url.cmp(&other.url));
+        written
     }
 
     /// Adds an object, on the network thread: so a discard, which runs there too, cannot miss it.

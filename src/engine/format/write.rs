@@ -13,8 +13,12 @@ use std::sync::Arc;
 use super::{Descriptor, Export, ReadPlan, ReadRequest};
 use crate::definition::{Codec, Column, Container, TableDefinition};
 use crate::value::charset::Charsets;
-use crate::value::output::Rows;
+use crate::value::output::{Carrier, Rows};
 use crate::{Error, Result, SqlState, codec};
+
+/// For a value that the type in a columnar file cannot hold.
+pub const AS_TEXT_HINT: &str =
+    "Set the column's option as_text 'true', which writes its values as strings.";
 
 /// What a writer is made from.
 #[derive(Clone)]
@@ -63,7 +67,7 @@ impl WritePlan {
     }
 
     pub fn empty_rows(&self) -> Rows {
-        Rows::new(self.table.columns.iter().map(|column| &column.ty))
+        Rows::new(Carrier::of_columns(&self.table))
     }
 }
 

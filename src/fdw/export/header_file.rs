@@ -6,15 +6,13 @@ use bucket_engine::{Error, SqlState};
 
 use crate::fdw::catalog::Table;
 use crate::pg::Oid;
-use crate::pg::catalog::relation::Relation;
 use crate::pg::runtime::error::{OrRaise, notify, raise};
 use crate::pg::runtime::wait::block_on;
 
 const MAX_HEADER_BYTES: u64 = 1 << 20;
 
 /// Without its line end. It takes the rights of a table that reads the object.
-pub fn read(relation: &Relation, name: &str, user: Oid) -> Vec<u8> {
-    let mut reader = Table::define(relation);
+pub fn read(mut reader: Table, name: &str, user: Oid) -> Vec<u8> {
     let definition = &mut reader.definition;
     definition.write = None;
     definition.selection = Selection {

@@ -1,6 +1,7 @@
 //! Writing to a foreign table: which statements may, and what `EXPLAIN` shows of them.
 
 mod header_file;
+pub mod query;
 mod statement;
 mod transaction;
 
@@ -10,7 +11,7 @@ use bucket_engine::definition::{TableDefinition, WriteMode};
 use bucket_engine::{Error, SqlState, codec};
 use statement::Statement;
 
-use super::catalog::Table;
+use super::catalog::{Origin, Table};
 use crate::pg::Oid;
 use crate::pg::callbacks::modify::{Change, Insertion};
 use crate::pg::catalog::relation::Relation;
@@ -65,7 +66,12 @@ impl Insertion for Exporter {
                     .with_hint("Insert into the partition itself."),
             );
         }
-        Self(Statement::begin(relation, table, user))
+        Self(Statement::begin(
+            relation,
+            Origin::Catalog(relation.oid),
+            table,
+            user,
+        ))
     }
 
     #[inline]

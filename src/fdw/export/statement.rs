@@ -9,9 +9,10 @@ use bucket_engine::format::write::{self, WritePlan};
 use bucket_engine::{Error, SqlState};
 
 use super::transaction;
-use crate::fdw::catalog::{Grant, Table};
+use crate::fdw::catalog::{Grant, Origin, Table};
 use crate::fdw::spool::{Cursor, Spool};
 use crate::pg::catalog::relation::Relation;
+use crate::pg::exec::members::Flaw;
 use crate::pg::exec::outgoing::{RowCopier, Slot, Unfit};
 use crate::pg::exec::sorter::Sorter;
 use crate::pg::runtime::error::{OrRaise, notify, raise};
@@ -59,19 +60,36 @@ impl PutAside {
     }
 }
 
+fn explain_flaw(flaw: Flaw) -> Error {
+    const ARRAY_SUBSCRIPT_ERROR: SqlState = SqlState(*b"2202E");
+    let no_list = |which: String| {
+        let message = format!("an array {which} cannot be written as a list");
+        Error::new(ARRAY_SUBSCRIPT_ERROR, message).with_hint(write::AS_TEXT_HINT)
+    };
+    match flaw {
+        Flaw::Dimensions(count) => no_list(format!("of {count} dimensions")),
+        Flaw::LowerBound(bound) => no_list(format!("whose lower bound is {bound}")),
+        Flaw::TypeChanged => Error::unsupported("a composite type was altered during the export"),
+        Flaw::TooLarge => write::record_too_large(settings::max_record_size()),
+    }
+}
+
 impl Statement {
     /// `None` if the table's `write_mode` says to write nothing.
-    pub fn begin(relation: &Relation, table: Table, user: Oid) -> Option<Self> {
+    pub fn begin(relation: &Relation, origin: Origin, table: Table, user: Oid) -> Option<Self> {
         if let Some(attribute) = relation.attributes.iter().find(|one| one.is_virtual) {
             let name = &attribute.column.name;
             let message = format!("cannot export virtual generated column \"{name}\"");
             raise(Error::unsupported(message).with_hint("Declare the column STORED."));
         }
-        let (account, grant) = (table.account(user), Grant::new(relation, &table, user));
+        let (account, grant) = (
+            table.account(user),
+            Grant::new(origin.clone(), &table, user),
+        );
         let target = Destination::new(&account, &table.definition, &relation.name).or_raise();
         let mut table = table.definition;
         table.text.header_line = (target.options.header_file.as_ref())
-            .map(|name| super::header_file::read(relation, name, user));
+            .map(|name| super::header_file::read(origin.required_table(), name, user));
         let table = Arc::new(table);
         let plan = WritePlan {
             table: table.clone(),
@@ -92,7 +110,7 @@ impl Statement {
                 .iter()
                 .for_each(notify);
         }
-        let copier = RowCopier::new(relation, table.empty_as_null, plan.max_record_bytes);
+        let copier = RowCopier::new(relation, &table, plan.max_record_bytes);
         let outbox = Outbox::new(target, before);
         transaction::enlist(outbox.clone(), grant, account);
         let export = Export::new(outbox, plan, writer).or_raise();
@@ -135,6 +153,8 @@ impl Statement {
     fn explain(&self, unfit: Unfit) -> Error {
         match unfit {
             Unfit::TooLarge => write::record_too_large(settings::max_record_size()),
+            Unfit::Members(column, flaw) => explain_flaw(flaw)
+                .with_context(format!("column {}", self.table.columns[column].name)),
             Unfit::Null(column) => {
                 let (column, table) = (&self.table.columns[column].name, &self.table_name);
                 let message = format!(
@@ -145,12 +165,13 @@ impl Statement {
         }
     }
 
-    pub fn end(mut self) {
+    pub fn end(mut self) -> Arc<Outbox> {
         self.report();
         block_on(self.export.close_streams()).or_raise();
         self.put_aside
             .drain(|record| block_on(self.export.replay(record)).or_raise());
         self.progress.set_bytes(self.export.bytes_written(), 0);
         block_on(self.export.finish()).or_raise();
+        self.export.outbox().clone()
     }
 }

@@ -16,7 +16,7 @@ use crate::pg::exec::plan::scratch;
 
 use crate::pg::heap::statement::holding;
 use crate::pg::runtime::error::{Failure, raise, rewriting};
-use crate::pg::runtime::transaction;
+use crate::pg::runtime::transaction::{self, require_writable};
 use crate::pg::runtime::violation::{Violation, without_context};
 
 pub struct Call<'a> {
@@ -116,13 +116,6 @@ fn attempt<T>(call: &Call, body: impl Fn(&Call, Reading) -> T) -> Result<T, Fail
         (false, true) => transaction::attempt(work),
         (false, false) => Failure::catch(work),
     })
-}
-
-pub fn require_writable(function: &str) {
-    if transaction::is_read_only() {
-        let message = format!("cannot execute {function}() in a read-only transaction");
-        raise(Error::new(SqlState(*b"25006"), message));
-    }
 }
 
 pub fn open(table: Oid) -> Relation {

@@ -26,7 +26,7 @@ mod target;
 
 use bucket_engine::{Error, SqlState};
 
-use self::call::{open, require_writable};
+use self::call::open;
 use self::claim::Status;
 use self::ledger::Ledger;
 use self::objects::Loaded;
@@ -35,6 +35,7 @@ pub use self::score::Counts;
 use crate::pg::Oid;
 use crate::pg::catalog::names::{self, Privilege};
 use crate::pg::runtime::error::raise;
+use crate::pg::runtime::transaction::require_writable;
 
 /// What became of one object.
 pub struct Outcome<'a> {

@@ -50,6 +50,20 @@ impl Server {
         }
     }
 
+    /// Keeps others from dropping it until the transaction ends. `None` if it is gone.
+    pub fn lock(oid: Oid) -> Option<Self> {
+        let (catalog, mode) = (
+            pg_sys::ForeignServerRelationId,
+            pg_sys::AccessShareLock as i32,
+        );
+        // SAFETY: a lock and a lookup by value.
+        let found = unsafe {
+            pg_sys::LockDatabaseObject(catalog, oid, 0, mode);
+            pg_sys::GetForeignServerExtended(oid, pg_sys::FSV_MISSING_OK as u16)
+        };
+        (!found.is_null()).then(|| Self::get(oid))
+    }
+
     pub fn find(name: &str) -> Option<Self> {
         let name = text::to_c(name);
         // SAFETY: the name is a C string.

@@ -19,23 +19,35 @@ impl Relation {
         name: &str,
         columns: impl Iterator<Item = (&'a str, &'a str, &'a Options)>,
     ) -> Self {
-        let attribute = |(index, (name, sql_type, options)): (usize, (&str, &str, &Options))| {
+        let parse = |(name, sql_type, options): (&str, &str, &Options)| {
             let (type_oid, typmod) = parse_type(sql_type);
-            Attribute {
+            ((name.to_owned(), type_oid, typmod), options.clone())
+        };
+        let (typed, options): (_, Vec<_>) = columns.map(parse).unzip();
+        let mut relation = Self::of_types(name, typed);
+        for (attribute, options) in relation.attributes.iter_mut().zip(options) {
+            attribute.options = options;
+        }
+        relation
+    }
+
+    /// Each column is its name, its type and its modifier.
+    pub fn of_types(name: &str, columns: Vec<(String, Oid, i32)>) -> Self {
+        let attribute =
+            |(index, (name, type_oid, typmod)): (usize, (String, Oid, i32))| Attribute {
                 index,
                 type_oid,
                 typmod,
                 collation: Oid::INVALID,
                 is_virtual: false,
                 column: Column::new(
-                    name,
+                    &name,
                     types::column_type(type_oid, typmod),
                     &types::type_name(type_oid, typmod),
                 ),
-                options: options.clone(),
-            }
-        };
-        let attributes = Vec::from_iter(columns.enumerate().map(attribute));
+                options: Options::new(),
+            };
+        let attributes = Vec::from_iter(columns.into_iter().enumerate().map(attribute));
         Self {
             oid: Oid::INVALID,
             name: name.to_owned(),

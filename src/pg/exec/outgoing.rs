@@ -3,13 +3,14 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::{mem, slice};
 
-use bucket_engine::definition::{ColumnType, is_smalldatetime};
+use bucket_engine::definition::{ColumnType, TableDefinition, is_smalldatetime};
 use bucket_engine::value::input::calendar::round_to_minute;
-use bucket_engine::value::output::{Carrier, Rows};
+use bucket_engine::value::output::{Carrier, Packer, Rows};
 use pgrx::pg_sys::{self, Datum, Oid};
 use pgrx::varlena;
 
 use super::input::TypeInput;
+use super::members::{Flaw, Packing, Shape};
 use crate::pg::catalog::relation::Relation;
 use crate::pg::runtime::error::{OrRaise, guard};
 use crate::pg::runtime::memory::MemoryContext;
@@ -28,7 +29,9 @@ unsafe extern "C-unwind" {
 }
 
 const BYTEA_OUTPUT_HEX: c_int = 1;
-const UUID_BYTES: usize = 16;
+pub(super) const UUID_BYTES: usize = 16;
+/// Of the buffer of a huge array.
+const MOST_KEPT_BYTES: usize = 64 << 10;
 const UNIX_SECONDS_IN_2000: i64 = 946_684_800;
 
 /// A row of the table that a statement writes.
@@ -61,6 +64,8 @@ pub enum Unfit {
     /// This column is `NOT NULL`.
     Null(usize),
     TooLarge,
+    /// Of this column's array or composite value.
+    Members(usize, Flaw),
 }
 
 struct Outgoing {
@@ -73,11 +78,14 @@ struct Outgoing {
     domain: Option<TypeInput>,
     /// For [`Carrier::Printed`].
     output: Option<Box<pg_sys::FmgrInfo>>,
+    /// For [`Carrier::Members`].
+    shape: Option<Shape>,
 }
 
 impl Outgoing {
     fn is_empty_string(&self, bytes: &[u8]) -> bool {
-        self.carrier != Carrier::Bytea && bytes.iter().all(|&byte| self.is_padded && byte == b' ')
+        !matches!(self.carrier, Carrier::Bytea | Carrier::Members)
+            && bytes.iter().all(|&byte| self.is_padded && byte == b' ')
     }
 }
 
@@ -88,33 +96,35 @@ pub struct RowCopier {
     max_row_bytes: usize,
     /// The session's time zone when last seen, with its offset if it only ever had one.
     zone: (*const pg_sys::pg_tz, Option<i32>),
+    packer: Packer,
     scratch: MemoryContext,
     _function_caches: MemoryContext,
 }
 
 impl RowCopier {
-    pub fn new(relation: &Relation, empty_as_null: bool, max_row_bytes: usize) -> Self {
-        let function_caches = MemoryContext::new();
-        let sources = relation.attributes.iter().map(|attribute| {
-            let carrier = Carrier::of(&attribute.column.ty);
-            Outgoing {
-                index: attribute.index,
-                carrier,
-                not_null: attribute.column.not_null,
-                is_padded: matches!(attribute.column.ty, ColumnType::Char { .. }),
-                is_to_minute: is_smalldatetime(&attribute.options),
-                domain: empty_as_null
-                    .then(|| TypeInput::new(attribute, None, false))
-                    .filter(TypeInput::has_constraints),
-                output: (carrier == Carrier::Printed)
-                    .then(|| function_caches.run(|| output_function(attribute.type_oid))),
-            }
+    pub fn new(relation: &Relation, table: &TableDefinition, max_row_bytes: usize) -> Self {
+        let (function_caches, empty_as_null) = (MemoryContext::new(), table.empty_as_null);
+        let carried = relation.attributes.iter().zip(Carrier::of_columns(table));
+        let sources = carried.map(|(attribute, carrier)| Outgoing {
+            index: attribute.index,
+            carrier,
+            not_null: attribute.column.not_null,
+            is_padded: matches!(attribute.column.ty, ColumnType::Char { .. }),
+            is_to_minute: is_smalldatetime(&attribute.options),
+            domain: empty_as_null
+                .then(|| TypeInput::new(attribute, None, false))
+                .filter(TypeInput::has_constraints),
+            output: (carrier == Carrier::Printed)
+                .then(|| function_caches.run(|| output_function(attribute.type_oid))),
+            shape: (carrier == Carrier::Members)
+                .then(|| function_caches.run(|| Shape::new(attribute.type_oid))),
         });
         Self {
             sources: sources.collect(),
             empty_as_null,
             max_row_bytes,
             zone: (std::ptr::null(), None),
+            packer: Packer::default(),
             scratch: MemoryContext::new(),
             _function_caches: function_caches,
         }
@@ -142,6 +152,20 @@ impl RowCopier {
                     // SAFETY: as above.
                     unsafe { printed(function, datum, &self.scratch) }
                 }),
+                Carrier::Members => {
+                    self.packer.0.clear();
+                    self.packer.0.shrink_to(MOST_KEPT_BYTES);
+                    let mut packing = Packing {
+                        out: &mut self.packer,
+                        scratch: &self.scratch,
+                        max_bytes: self.max_row_bytes,
+                    };
+                    let shape = source.shape.as_mut().expect("it was made for this carrier");
+                    // SAFETY: as above.
+                    let packed = unsafe { packing.members(shape, datum) };
+                    packed.map_err(|flaw| Unfit::Members(column, flaw))?;
+                    Some(&self.packer.0[..])
+                }
                 Carrier::TimestampTz => {
                     let micros = datum.value() as i64;
                     rows.push_timestamptz(micros, zone_offset(&mut self.zone, micros));
@@ -176,7 +200,7 @@ impl RowCopier {
     }
 }
 
-fn output_function(type_oid: Oid) -> Box<pg_sys::FmgrInfo> {
+pub(super) fn output_function(type_oid: Oid) -> Box<pg_sys::FmgrInfo> {
     let (mut oid, mut is_varlena) = (Oid::INVALID, false);
     let mut function = Box::<pg_sys::FmgrInfo>::default();
     // SAFETY: catalog lookups that fill the variables given.
@@ -219,7 +243,7 @@ unsafe fn fetched(value: *mut pg_sys::varlena, scratch: &MemoryContext) -> *mut 
 /// # Safety
 /// `datum` must be of the function's type, and what `scratch` holds must last for `'a`.
 #[inline(never)]
-unsafe fn printed<'a>(
+pub(super) unsafe fn printed<'a>(
     function: &mut pg_sys::FmgrInfo,
     datum: Datum,
     scratch: &MemoryContext,

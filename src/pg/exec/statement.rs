@@ -62,7 +62,7 @@ impl Drop for CallersContext {
 }
 
 unsafe extern "C-unwind" fn note_position(position: *mut c_void) {
-    // SAFETY: this is the cell that `run` was given, and a message is being built.
+    // SAFETY: this is the cell that `noting_position` was given, and a message is being built.
     let (position, found) = unsafe { (&*position.cast::<Cell<Option<usize>>>(), geterrposition()) };
     position.set((found > 0).then_some(found as usize));
 }
@@ -70,18 +70,38 @@ unsafe extern "C-unwind" fn note_position(position: *mut c_void) {
 /// Runs `sql` in the current transaction, discards its rows and returns its command tag. If it
 /// fails, `position` is the character, from 1, at which the error points.
 pub fn run(sql: &str, position: &Cell<Option<usize>>) -> String {
+    // SAFETY: each portal is closed within the scratch context that holds its plans.
+    let run_all = |sql| unsafe {
+        let statements = list::members::<RawStmt>(guard(|| pg_parse_query(sql)));
+        statements.fold(String::new(), |_, statement| {
+            let portal = open_portal(statement, sql);
+            let completion = run_portal(portal, pg_sys::None_Receiver);
+            close_portal(portal);
+            command_tag(&completion)
+        })
+    };
+    noting_position(position, || in_scratch(sql, run_all))
+}
+
+/// The callers' lines of CONTEXT quote their SQL, so they are left out meanwhile.
+pub(super) fn noting_position<T>(position: &Cell<Option<usize>>, body: impl FnOnce() -> T) -> T {
+    let mut context = pg_sys::ErrorContextCallback {
+        previous: ptr::null_mut(),
+        callback: Some(note_position),
+        arg: ptr::from_ref(position).cast_mut().cast(),
+    };
+    // SAFETY: the record is taken off the stack before it ends.
+    let _callers =
+        unsafe { CallersContext((&raw mut pg_sys::error_context_stack).replace(&raw mut context)) };
+    body()
+}
+
+/// Runs `body` in a memory context for the plans of `sql`, which it gets as a C string there.
+pub(super) fn in_scratch<T>(sql: &str, body: impl FnOnce(*const c_char) -> T) -> T {
     let sql = text::to_c(sql);
-    // SAFETY: the scratch context holds the text and the plans. After an error the failed portal
-    // still points there, so only success deletes it; otherwise it goes with its parent.
+    // SAFETY: after an error the failed portal still points into the context, so only success
+    // deletes it; otherwise it goes with its parent.
     unsafe {
-        // The callers' lines of CONTEXT quote their SQL, so they are left out meanwhile.
-        let mut context = pg_sys::ErrorContextCallback {
-            previous: ptr::null_mut(),
-            callback: Some(note_position),
-            arg: ptr::from_ref(position).cast_mut().cast(),
-        };
-        let _callers = CallersContext(pg_sys::error_context_stack);
-        pg_sys::error_context_stack = &raw mut context;
         let scratch = pg_sys::AllocSetContextCreateInternal(
             pg_sys::CurrentMemoryContext,
             c"bucket_fdw statement".as_ptr(),
@@ -89,20 +109,19 @@ pub fn run(sql: &str, position: &Cell<Option<usize>>) -> String {
             pg_sys::ALLOCSET_DEFAULT_INITSIZE as usize,
             pg_sys::ALLOCSET_DEFAULT_MAXSIZE as usize,
         );
-        let tag = memory::run_in(scratch, || {
-            let sql = pg_sys::pstrdup(sql.as_ptr());
-            let statements = list::members::<RawStmt>(guard(|| pg_parse_query(sql)));
-            statements.fold(String::new(), |_, statement| run_parsed(statement, sql))
-        });
+        let result = memory::run_in(scratch, || body(pg_sys::pstrdup(sql.as_ptr())));
         pg_sys::MemoryContextDelete(scratch);
-        tag
+        result
     }
 }
 
+/// Plans a statement. This and the next two follow exec_simple_query(); after an error the abort
+/// drops portal and snapshot.
+///
 /// # Safety
 /// `statement` must be what the parser made of `sql`.
-unsafe fn run_parsed(statement: *mut RawStmt, sql: *const c_char) -> String {
-    // SAFETY: this follows exec_simple_query(); after an error the abort drops portal and snapshot.
+pub(super) unsafe fn open_portal(statement: *mut RawStmt, sql: *const c_char) -> Portal {
+    // SAFETY: passed on to the caller.
     unsafe {
         let node = (*statement).stmt;
         match (*node).type_ {
@@ -133,24 +152,46 @@ unsafe fn run_parsed(statement: *mut RawStmt, sql: *const c_char) -> String {
         let portal = pg_sys::CreateNewPortal();
         (*portal).visible = false;
         pg_sys::PortalDefineQuery(portal, ptr::null(), sql, tag, plans, ptr::null_mut());
-        let mut completion = QueryCompletion::default();
-        let nowhere = pg_sys::None_Receiver;
+        guard(|| PortalStart(portal, ptr::null_mut(), 0, ptr::null_mut()));
+        portal
+    }
+}
+
+/// # Safety
+/// `portal` must be open, and not have run.
+pub(super) unsafe fn run_portal(portal: Portal, receiver: *mut DestReceiver) -> QueryCompletion {
+    let mut completion = QueryCompletion::default();
+    // SAFETY: passed on to the caller.
+    unsafe {
         guard(|| {
-            PortalStart(portal, ptr::null_mut(), 0, ptr::null_mut());
             PortalRun(
                 portal,
                 c_long::MAX,
                 false,
                 #[cfg(not(feature = "pg18"))]
                 true,
-                nowhere,
-                nowhere,
+                receiver,
+                pg_sys::None_Receiver,
                 &raw mut completion,
-            );
-            PortalDrop(portal, false);
+            )
         });
-        pg_sys::CommandCounterIncrement();
+    }
+    completion
+}
 
+/// # Safety
+/// `portal` must be open.
+pub(super) unsafe fn close_portal(portal: Portal) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        guard(|| PortalDrop(portal, false));
+        pg_sys::CommandCounterIncrement();
+    }
+}
+
+fn command_tag(completion: &QueryCompletion) -> String {
+    // SAFETY: both look the tag up in a static table.
+    unsafe {
         let name =
             CStr::from_ptr(pg_sys::GetCommandTagName(completion.commandTag)).to_string_lossy();
         match (

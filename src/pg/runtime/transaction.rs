@@ -1,9 +1,10 @@
 //! The current statement and transaction.
 
+use bucket_engine::{Error, SqlState};
 use pgrx::pg_sys;
 
 use super::datum::Timestamp;
-use super::error::Failure;
+use super::error::{Failure, raise};
 use super::progress::Report;
 
 pub fn statement_start() -> Timestamp {
@@ -15,6 +16,13 @@ pub fn statement_start() -> Timestamp {
 pub fn is_read_only() -> bool {
     // SAFETY: only the backend's thread uses the variable.
     unsafe { pg_sys::XactReadOnly }
+}
+
+pub fn require_writable(function: &str) {
+    if is_read_only() {
+        let message = format!("cannot execute {function}() in a read-only transaction");
+        raise(Error::new(SqlState(*b"25006"), message));
+    }
 }
 
 /// Whether it is `REPEATABLE READ` or `SERIALIZABLE`.

@@ -215,6 +215,7 @@ pub static OPTIONS: &[Spec] = &[
     column("force_not_null", Bool).read(),
     column("force_null", Bool).read(),
     column("force_quote", Bool).write(),
+    column("as_text", Bool).write(),
     column("hex", Bool),
     column("smalldatetime", Bool),
     column("position", Text),

@@ -161,6 +161,7 @@ fn own_options(given: &Given) -> Result<(ColumnOptions, Templates)> {
     given.check_apart("meta", "name")?;
     given.check_apart("meta", "date_order")?;
     given.check_apart("meta", "smalldatetime")?;
+    given.check_apart("partition", "as_text")?;
     given.check_apart("position", "width")?;
     given.check_apart("name", "path")?;
     for name in FILE_OPTIONS
@@ -190,6 +191,7 @@ fn own_options(given: &Given) -> Result<(ColumnOptions, Templates)> {
         force_null: given.is_set("force_null"),
         force_quote: given.is_set("force_quote"),
         is_hex: given.is_set("hex"),
+        as_text: given.is_set("as_text"),
         date_template: None,
         date_order: date_order(given),
         position: given.text("position").map(position).transpose()?,
@@ -219,6 +221,8 @@ fn resolve(
     let typed = [
         ("date_order", column.ty.may_hold_dates()),
         ("hex", column.ty == ColumnType::Bytea),
+        // A string would read back as its own bytes.
+        ("as_text", column.ty != ColumnType::Bytea),
         (
             "smalldatetime",
             column.ty == ColumnType::Timestamp { precision: 0 },

@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 
+use crate::codec::Compressor;
 use crate::definition::Codec;
 use crate::format::columnar::damaged;
 use crate::format::columnar::inflate::Compression;
@@ -25,6 +26,32 @@ pub fn named(name: &[u8]) -> Result<Codec> {
         Error::unsupported(format!("Avro codec {name:?} is not supported"))
             .with_hint("The codecs are null, deflate, snappy, bzip2, xz and zstandard.")
     })
+}
+
+pub fn name(codec: Codec) -> &'static str {
+    let found = NAMES.iter().find(|(own, _)| *own == codec);
+    found.expect("the descriptor lists no other codec").1
+}
+
+/// `compressor` is that of `codec`.
+pub fn compress(codec: Codec, compressor: Compressor, plain: Vec<u8>) -> Result<Vec<u8>> {
+    const ZLIB_HEADER_BYTES: usize = 2;
+    const ZLIB_TRAILER_BYTES: usize = 4;
+    let mut stored = Vec::new();
+    match codec {
+        Codec::None => return Ok(plain),
+        Codec::Snappy => {
+            stored = (snap::raw::Encoder::new().compress_vec(&plain)).map_err(io::Error::from)?;
+            stored.extend(crc32fast::hash(&plain).to_be_bytes());
+        }
+        Codec::Deflate => {
+            compressor.compress_whole(&plain, &mut stored)?;
+            stored.truncate(stored.len() - ZLIB_TRAILER_BYTES);
+            stored.drain(..ZLIB_HEADER_BYTES);
+        }
+        _ => compressor.compress_whole(&plain, &mut stored)?,
+    }
+    Ok(stored)
 }
 
 /// A block does not tell its plain size, so `allow` is asked whenever that grows much.

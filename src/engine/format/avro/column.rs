@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow_buffer::NullBufferBuilder;
 
 use super::schema::{Stored, Symbols};
-use super::wire::Cursor;
+use super::wire::{Cursor, significant};
 use crate::format::columnar::damaged;
 use crate::format::columnar::limits::Budget;
 use crate::format::columnar::vector::{Data, VALUE_BYTES, Vector, slice};
@@ -165,15 +165,6 @@ impl Strings {
             None => self.finish(),
         }
     }
-}
-
-/// Without the leading bytes that only repeat the sign.
-#[inline]
-fn significant(mut bytes: &[u8]) -> &[u8] {
-    while let [0, 0..=0x7f, ..] | [0xff, 0x80..=0xff, ..] = bytes {
-        bytes = &bytes[1..];
-    }
-    bytes
 }
 
 #[inline]

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::Read;
 
-use super::wire::{read_array, read_bytes, read_length, read_long};
+use super::wire::{read_array, read_bytes, read_length, read_long, write_bytes, write_long};
 use crate::format::columnar::limits;
 use crate::format::content::foreign_content;
 use crate::{Error, Result, memory};
@@ -42,6 +42,17 @@ pub fn check_start(head: &[u8]) -> Result<()> {
         None => Error::bad_file("the object is not an Avro container file")
             .with_detail("It does not start with a header that holds its schema."),
     })
+}
+
+pub fn write(schema: &str, codec: &str, marker: &Marker) -> Vec<u8> {
+    let (mut out, entries) = (MAGIC.to_vec(), [[SCHEMA_KEY, schema], [CODEC_KEY, codec]]);
+    write_long(entries.len() as i64, &mut out);
+    for text in entries.as_flattened() {
+        write_bytes(text.as_bytes(), &mut out);
+    }
+    write_long(0, &mut out);
+    out.extend(marker);
+    out
 }
 
 impl Header {

@@ -13,11 +13,12 @@ mod file;
 mod header;
 mod schema;
 mod wire;
+mod write;
 
 pub(super) use file::open;
 
 use super::columnar::{self, Survey};
-use super::{Describer, Descriptor, KeptAs, Magic};
+use super::{Describer, Descriptor, Export, KeptAs, Magic};
 use crate::Result;
 use crate::definition::{Container, Declares, Format};
 use crate::files::Files;
@@ -28,7 +29,11 @@ pub(super) const ACCESS: Access = Access::Sequential;
 pub static AVRO: Descriptor = Descriptor {
     format: Format {
         keywords: &[&["avro"]],
-        options: &[Format::ROW_OPTIONS, &["fill_missing_fields"]],
+        options: &[
+            Format::ROW_OPTIONS,
+            Format::EXPORT_OPTIONS,
+            &["fill_missing_fields", "as_text"],
+        ],
         defaults: |_, _| {},
         check: |_| Ok(()),
         container: Container::Blocks(&["none", "snappy", "deflate", "bzip2", "xz", "zstd"]),
@@ -45,7 +50,10 @@ pub static AVRO: Descriptor = Descriptor {
     access: |_| ACCESS,
     open: |plan, source| columnar::open(plan, source, open),
     kept_as: KeptAs::Other(&super::json::JSON),
-    export: None,
+    export: Some(Export {
+        writer: write::writer,
+        suffix: |_| "avro",
+    }),
     describer: Describer::Objects(|sampler, draft| {
         Box::pin(columnar::describe(sampler, ACCESS, survey, draft))
     }),

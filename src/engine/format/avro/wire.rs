@@ -58,6 +58,29 @@ pub fn read_bytes(input: &mut impl Read, length: u64) -> Result<Vec<u8>> {
     (read as u64 == length).then_some(bytes).ok_or_else(cut_off)
 }
 
+pub fn write_long(value: i64, out: &mut Vec<u8>) {
+    let mut zigzag = (value << 1 ^ value >> 63) as u64;
+    while zigzag >= 0x80 {
+        out.push(zigzag as u8 | 0x80);
+        zigzag >>= 7;
+    }
+    out.push(zigzag as u8);
+}
+
+pub fn write_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    write_long(bytes.len() as i64, out);
+    out.extend_from_slice(bytes);
+}
+
+/// A decimal's bytes, without the leading ones that only repeat the sign.
+#[inline]
+pub fn significant(mut bytes: &[u8]) -> &[u8] {
+    while let [0, 0..=0x7f, ..] | [0xff, 0x80..=0xff, ..] = bytes {
+        bytes = &bytes[1..];
+    }
+    bytes
+}
+
 /// What is left of a block's records.
 pub struct Cursor<'a>(pub &'a [u8]);
 

@@ -11,6 +11,7 @@ mod describe;
 mod direct;
 mod exact;
 pub(super) mod fetch;
+pub(super) mod gathered;
 pub(super) mod inflate;
 pub(super) mod item;
 pub(super) mod legacy;

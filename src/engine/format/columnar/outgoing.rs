@@ -2,31 +2,24 @@
 
 use std::ops::Range;
 
-use arrow_array::builder::BinaryBuilder;
-use arrow_array::{BinaryArray, Decimal128Array, Float64Array, Int64Array};
-
-use super::item::{EPOCH_DAYS, EPOCH_MICROS};
+use super::gathered::{Gathered, Gatherer};
 use super::types::{Clock, Field, FileType, Unit};
 use super::vector::VALUE_BYTES;
-use crate::definition::{ColumnType, Encoding, NumericSize};
-use crate::format::write::WritePlan;
-use crate::value::output::{Rows, Value};
+use crate::definition::{ColumnType, NumericSize};
+use crate::format::write::{AS_TEXT_HINT, WritePlan};
+use crate::value::output::{Carrier, Members, Rows, Value};
 use crate::{Error, Result, SqlState};
 
 /// The size of the rows that make a row group or stripe.
 pub const GROUP_BYTES: usize = 16 << 20;
 
-const MAX_DECIMAL_DIGITS: u16 = 38;
+pub(super) const MAX_DECIMAL_DIGITS: u16 = 38;
+/// Of a `numeric` with no precision, as in Spark.
+const DEFAULT_SCALE: u8 = 18;
+/// Each level takes up to four of the 127 that a scan allows in Avro's schema.
+const MAX_NESTING: usize = 24;
 
-/// One column's values, as files count them.
-pub enum Gathered {
-    /// Also booleans, dates, times and timestamps.
-    Ints(Int64Array),
-    /// A `real` is widened, which loses nothing.
-    Floats(Float64Array),
-    Decimals(Decimal128Array),
-    Bytes(BinaryArray),
-}
+type OwnType = fn(&ColumnType) -> Option<FileType>;
 
 /// The columns that an export writes.
 pub struct Layout {
@@ -38,7 +31,7 @@ pub struct Layout {
 
 impl Layout {
     /// `own_type` gives the types that only this format has.
-    pub fn new(plan: &WritePlan, own_type: fn(&ColumnType) -> Option<FileType>) -> Result<Self> {
+    pub fn new(plan: &WritePlan, own_type: OwnType) -> Result<Self> {
         let (mut fields, mut columns) = (Vec::<Field>::new(), Vec::new());
         for (index, column) in plan.table.columns.iter().enumerate() {
             if !column.is_in_file() {
@@ -49,7 +42,18 @@ impl Layout {
                 let message = format!("two columns would be named \"{name}\" in the file");
                 return Err(Error::new(SqlState::INVALID_TABLE_DEFINITION, message));
             }
-            let ty = own_type(&column.ty).unwrap_or_else(|| file_type(&column.ty));
+            let ty = match column.options.as_text {
+                true => FileType::Text,
+                false if depth(&column.ty) > MAX_NESTING => {
+                    let message = format!(
+                        "the type of column \"{}\" has more than {MAX_NESTING} levels",
+                        column.name
+                    );
+                    return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message)
+                        .with_hint(AS_TEXT_HINT));
+                }
+                false => file_type(&column.ty, own_type),
+            };
             fields.push(Field::new(name, ty));
             columns.push(index);
         }
@@ -67,19 +71,17 @@ impl Layout {
     /// Cuts the rows into groups that fit a piece, and refuses a row that a scan would.
     pub fn groups(&self, rows: &Rows) -> Result<Vec<Range<usize>>> {
         let (mut groups, mut start, mut size) = (Vec::new(), 0, 0);
+        // NULL structs can weigh far more than their batch.
+        let most = self.plan.piece_bytes.min(4 * GROUP_BYTES);
         for row in 0..rows.len() {
-            let weigh = |&column: &usize| match rows.value(row, column) {
-                Value::Text(bytes) | Value::Bytea(bytes) | Value::Uuid(bytes) => bytes.len(),
-                _ => 0,
-            };
-            let bytes =
-                self.columns.iter().map(weigh).sum::<usize>() + self.columns.len() * VALUE_BYTES;
+            let cell = |&at: &usize| weigh(rows.value(row, at), &self.plan.table.columns[at].ty);
+            let bytes: usize = self.columns.iter().map(cell).sum();
             if bytes > self.plan.max_record_bytes {
                 let message = format!("a row of {bytes} bytes is too large to be read back");
                 return Err(Error::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message)
                     .with_hint("Raise bucket_fdw.max_record_size."));
             }
-            if size + bytes > self.plan.piece_bytes && row > start {
+            if size + bytes > most && row > start {
                 groups.push(start..row);
                 (start, size) = (row, 0);
             }
@@ -90,69 +92,80 @@ impl Layout {
     }
 
     pub fn gather(&self, rows: &Rows, group: Range<usize>, field: usize) -> Result<Gathered> {
-        let column = self.columns[field];
-        let values = group.map(|row| rows.value(row, column));
-        let gathered = match self.fields[field].ty {
-            FileType::Text | FileType::Json => self.texts(values).map(Gathered::Bytes),
-            FileType::Binary | FileType::Uuid => {
-                let bytes = values.map(|value| match value {
-                    Value::Bytea(bytes) | Value::Uuid(bytes) => Some(bytes),
-                    _ => None,
-                });
-                Ok(Gathered::Bytes(bytes.collect()))
-            }
-            FileType::Float4 | FileType::Float8 => {
-                let floats = values.map(|value| match value {
-                    Value::Float4(value) => Some(value.into()),
-                    Value::Float8(value) => Some(value),
-                    _ => None,
-                });
-                Ok(Gathered::Floats(floats.collect()))
-            }
-            FileType::Decimal { scale, .. } => (values.map(|value| decimal(value, scale)))
-                .collect::<Result<_>>()
-                .map(Gathered::Decimals),
-            _ => values
-                .map(integer)
-                .collect::<Result<_>>()
-                .map(Gathered::Ints),
-        };
-        let name = &self.plan.table.columns[column].name;
-        gathered.map_err(|error| error.with_context(format!("column {name}")))
-    }
-
-    fn texts<'a>(&self, values: impl Iterator<Item = Value<'a>>) -> Result<BinaryArray> {
-        let (charsets, database) = (&self.plan.charsets, self.plan.charsets.database());
-        let (mut texts, mut printed) = (BinaryBuilder::new(), Vec::new());
-        for value in values {
-            match value {
-                Value::Null => texts.append_null(),
-                Value::Text(text) if database == Encoding::UTF8 => texts.append_value(text),
-                Value::Text(text) => {
-                    let text = charsets.convert_all(database, Encoding::UTF8, text)?;
-                    // A SQL_ASCII database converts nothing, and may hold any bytes.
-                    texts.append_value(charsets.convert_all(
-                        Encoding::UTF8,
-                        Encoding::UTF8,
-                        &text,
-                    )?);
-                }
-                other => {
-                    printed.clear();
-                    other.print(&mut printed);
-                    texts.append_value(&printed);
-                }
-            }
-        }
-        Ok(texts.finish())
+        let (index, charsets) = (self.columns[field], &*self.plan.charsets);
+        let (column, values) = (
+            &self.plan.table.columns[index],
+            group.map(|row| rows.value(row, index)),
+        );
+        (Gatherer { charsets }.gather(values, &self.fields[field].ty, &column.ty))
+            .map_err(|error| error.with_context(format!("column {}", column.name)))
     }
 }
 
-/// A type with no exact counterpart is written as its text. An array is one: it may have any
-/// dimensions and bounds.
-fn file_type(ty: &ColumnType) -> FileType {
+/// About what a scan counts for a value. A NULL struct has a place in each of its members.
+fn weigh(value: Value, ty: &ColumnType) -> usize {
+    match (value, ty) {
+        (Value::Text(bytes) | Value::Bytea(bytes) | Value::Uuid(bytes), _) => {
+            VALUE_BYTES + bytes.len()
+        }
+        (Value::Members(array), ColumnType::Array { element, .. }) => {
+            let elements = array.elements(Carrier::of_member(element));
+            VALUE_BYTES
+                + elements
+                    .map(|value| weigh_member(value, element))
+                    .sum::<usize>()
+        }
+        (_, ColumnType::Composite(attributes)) => {
+            let mut record = match value {
+                Value::Members(record) => record,
+                _ => Members::default(),
+            };
+            let member = |(name, ty): &(String, ColumnType)| {
+                let value = record.take(Carrier::of_member(ty)).unwrap_or(Value::Null);
+                name.len() + weigh_member(value, ty)
+            };
+            VALUE_BYTES + attributes.iter().map(member).sum::<usize>()
+        }
+        _ => VALUE_BYTES,
+    }
+}
+
+/// A wide decimal's bytes add up in a long array.
+fn weigh_member(value: Value, ty: &ColumnType) -> usize {
+    weigh(value, ty) + usize::from(matches!(ty, ColumnType::Numeric(_))) * size_of::<i128>()
+}
+
+fn depth(ty: &ColumnType) -> usize {
+    match ty {
+        ColumnType::Array { element, .. } => 1 + depth(element),
+        ColumnType::Composite(attributes) => {
+            1 + attributes
+                .iter()
+                .map(|(_, ty)| depth(ty))
+                .max()
+                .unwrap_or(0)
+        }
+        _ => 0,
+    }
+}
+
+/// A type with no exact counterpart is written as its text.
+fn file_type(ty: &ColumnType, own_type: OwnType) -> FileType {
     use ColumnType as T;
+    if let Some(own) = own_type(ty) {
+        return own;
+    }
     match *ty {
+        T::Array { ref element, .. } => FileType::List(Box::new(file_type(element, own_type))),
+        T::Composite(ref attributes) if Carrier::of_member(ty) == Carrier::Members => {
+            let field =
+                |(name, ty): &(String, T)| Field::new(name.clone(), file_type(ty, own_type));
+            FileType::Struct(attributes.iter().map(field).collect())
+        }
+        T::Numeric(None) => FileType::Decimal {
+            precision: MAX_DECIMAL_DIGITS,
+            scale: DEFAULT_SCALE,
+        },
         T::Bool => FileType::Bool,
         T::Int2 => FileType::signed(16),
         T::Int4 => FileType::signed(32),
@@ -178,49 +191,4 @@ fn decimal_type(size: NumericSize) -> FileType {
         },
         _ => FileType::Text,
     }
-}
-
-#[inline]
-fn decimal(value: Value, scale: u8) -> Result<Option<i128>> {
-    let Value::Numeric(number) = value else {
-        return Ok(None);
-    };
-    number.scaled(scale.into()).map(Some).ok_or_else(|| {
-        unwritable(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, value, "a decimal").with_hint(
-            "Declare the column as numeric without a precision, which is written as text.",
-        )
-    })
-}
-
-/// The infinities become the greatest integer and its negation, as in DuckDB's files.
-#[inline]
-fn integer(value: Value) -> Result<Option<i64>> {
-    Ok(Some(match value {
-        Value::Bool(value) => value.into(),
-        Value::Int(value) | Value::Time(value) => value,
-        Value::Date(i32::MAX) => i32::MAX.into(),
-        Value::Date(i32::MIN) => (-i32::MAX).into(),
-        Value::Date(days) => i64::from(days) + EPOCH_DAYS,
-        Value::Timestamp(micros) | Value::TimestampTz { micros, .. } => match micros {
-            i64::MAX => i64::MAX,
-            i64::MIN => -i64::MAX,
-            _ if micros < i64::MAX - EPOCH_MICROS => micros + EPOCH_MICROS,
-            _ => {
-                let error = unwritable(SqlState::DATETIME_FIELD_OVERFLOW, value, "a timestamp");
-                return Err(error.with_detail("A file's timestamps end in the year 294247."));
-            }
-        },
-        _ => return Ok(None),
-    }))
-}
-
-#[cold]
-fn unwritable(sqlstate: SqlState, value: Value, kind: &str) -> Error {
-    let mut text = Vec::new();
-    value.print(&mut text);
-    let text = String::from_utf8_lossy(&text);
-    Error::new(
-        sqlstate,
-        format!("value \"{text}\" cannot be written as {kind}"),
-    )
 }

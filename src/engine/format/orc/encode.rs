@@ -1,6 +1,6 @@
 //! Encodes one column of a stripe as ORC's streams, and sums up its values.
 
-use arrow_array::Array;
+use arrow_buffer::NullBuffer;
 
 use super::messages::{
     ByteCount, ColumnStatistics, DayBounds, DecimalBounds, FloatBounds, IntBounds, MillisBounds,
@@ -8,7 +8,8 @@ use super::messages::{
 };
 use super::runs::MIN_REPEAT;
 use super::{EPOCH_SECONDS, NANOS_PER_MILLI};
-use crate::format::columnar::outgoing::Gathered;
+use crate::Result;
+use crate::format::columnar::gathered::Gathered;
 use crate::format::columnar::types::FileType;
 use crate::value::input::Decimal;
 use crate::value::input::calendar::MICROS_PER_SECOND;
@@ -135,21 +136,50 @@ impl Totals {
     }
 }
 
-/// The column's streams, in the direct encoding with version 1 runs, which every reader knows.
-pub fn encode(column: &Gathered, ty: &FileType) -> (Vec<(StreamKind, Vec<u8>)>, Totals) {
-    let array: &dyn Array = match column {
-        Gathered::Ints(array) => array,
-        Gathered::Floats(array) => array,
-        Gathered::Decimals(array) => array,
-        Gathered::Bytes(array) => array,
-    };
-    let mut totals = Totals::of_rows((array.len() - array.null_count()) as u64);
+pub type Streams = Vec<(StreamKind, Vec<u8>)>;
+
+/// Gives `each` the column, and then those nested in it, in the order of their numbers. `parent`
+/// has the NULLs of the struct around it, where its members have no place.
+pub fn encode(
+    column: &Gathered,
+    ty: &FileType,
+    parent: Option<&NullBuffer>,
+    each: &mut dyn FnMut(Streams, Totals) -> Result<()>,
+) -> Result<()> {
+    let (streams, totals) = own_streams(column, ty, parent);
+    each(streams, totals)?;
+    match (column, ty) {
+        (Gathered::List(_, _, items), FileType::List(item)) => encode(items, item, None, each),
+        (Gathered::Struct(nulls, members), FileType::Struct(fields)) => {
+            (members.iter().zip(fields))
+                .try_for_each(|(member, field)| encode(member, &field.ty, nulls.as_ref(), each))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// In the direct encoding with version 1 runs, which every reader knows.
+fn own_streams(column: &Gathered, ty: &FileType, parent: Option<&NullBuffer>) -> (Streams, Totals) {
+    let null_count = |nulls: Option<&NullBuffer>| nulls.map_or(0, NullBuffer::null_count);
+    let is_filled = |nulls: Option<&NullBuffer>, row| nulls.is_none_or(|nulls| nulls.is_valid(row));
+    let (nulls, rows) = (column.nulls(), 0..column.count());
+    let mut totals = Totals::of_rows((rows.len() - null_count(nulls)) as u64);
     let mut streams = Vec::new();
-    if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {
+    if null_count(nulls) > null_count(parent) {
         totals.has_null = true;
-        streams.push((StreamKind::Present, bits(nulls.iter())));
+        let places = rows.clone().filter(|&row| is_filled(parent, row));
+        streams.push((
+            StreamKind::Present,
+            bits(places.map(|row| is_filled(nulls, row))),
+        ));
     }
     match (column, ty) {
+        (Gathered::Struct(..), _) => {}
+        (Gathered::List(_, starts, _), _) => {
+            let filled = rows.filter(|&row| is_filled(nulls, row));
+            let lengths = Vec::from_iter(filled.map(|row| (starts[row + 1] - starts[row]).into()));
+            streams.push((StreamKind::Length, integers(&lengths, false)));
+        }
         (Gathered::Ints(array), _) => {
             let values: Vec<i64> = array.iter().flatten().collect();
             totals.ints = bounds(values.iter().map(|&value| value.into()));

@@ -38,7 +38,7 @@ pub static ORC: Descriptor = Descriptor {
         options: &[
             Format::ROW_OPTIONS,
             Format::EXPORT_OPTIONS,
-            &["fill_missing_fields"],
+            &["fill_missing_fields", "as_text"],
         ],
         defaults: |_, _| {},
         check: |_| Ok(()),

@@ -15,7 +15,7 @@ use super::{MAGIC, WRITER};
 use crate::Result;
 use crate::definition::Codec;
 use crate::format::columnar::outgoing::{GROUP_BYTES, Layout};
-use crate::format::columnar::types::{Clock, Field, FileType};
+use crate::format::columnar::types::{Clock, FileType};
 use crate::format::write::{ObjectWriter, Piece, WritePlan, Writer};
 use crate::value::output::Rows;
 
@@ -85,7 +85,7 @@ pub fn writer(plan: &WritePlan) -> Result<Arc<dyn Writer>> {
 struct Stripe {
     bytes: Vec<u8>,
     footer_length: u64,
-    /// For the root, and then for each field.
+    /// For each column, from the root on.
     totals: Vec<Totals>,
 }
 
@@ -103,22 +103,24 @@ impl Writer for OrcWriter {
         for group in self.layout.groups(rows)? {
             let (mut bytes, mut totals) = (Vec::new(), vec![Totals::of_rows(group.len() as u64)]);
             let mut footer = StripeFooter {
-                columns: vec![direct.clone(); self.layout.fields.len() + 1],
                 writer_timezone: Some("GMT".to_owned()),
                 ..StripeFooter::default()
             };
             for (index, field) in self.layout.fields.iter().enumerate() {
                 let column = self.layout.gather(rows, group.clone(), index)?;
-                let (streams, total) = encode(&column, &field.ty);
-                totals.push(total);
-                for (kind, plain) in streams {
-                    footer.streams.push(StreamInformation {
-                        kind: Some(kind.into()),
-                        column: Some(index as u32 + 1),
-                        length: Some(self.packer.pack(&plain, &mut bytes)?),
-                    });
-                }
+                encode(&column, &field.ty, None, &mut |streams, total| {
+                    for (kind, plain) in streams {
+                        footer.streams.push(StreamInformation {
+                            kind: Some(kind.into()),
+                            column: Some(totals.len() as u32),
+                            length: Some(self.packer.pack(&plain, &mut bytes)?),
+                        });
+                    }
+                    totals.push(total);
+                    Ok(())
+                })?;
             }
+            footer.columns = vec![direct.clone(); totals.len()];
             let footer_length = self.packer.pack(&footer.encode_to_vec(), &mut bytes)?;
             pieces.push(Piece::new(
                 group.len(),
@@ -135,10 +137,10 @@ impl Writer for OrcWriter {
 
     fn begin(&self, out: &mut Vec<u8>) -> Result<Box<dyn ObjectWriter>> {
         out.extend_from_slice(MAGIC.as_bytes());
-        let fields = self.layout.fields.clone();
+        let root = FileType::Struct(self.layout.fields.clone());
         Ok(Box::new(OrcObject {
-            totals: vec![Totals::default(); fields.len() + 1],
-            fields,
+            totals: vec![Totals::default(); columns(&root).len()],
+            root,
             packer: self.packer,
             size: MAGIC.len() as u64,
             stripes: Vec::new(),
@@ -148,7 +150,7 @@ impl Writer for OrcWriter {
 }
 
 struct OrcObject {
-    fields: Vec<Field>,
+    root: FileType,
     packer: Packer,
     size: u64,
     stripes: Vec<StripeInformation>,
@@ -159,34 +161,42 @@ struct OrcObject {
 
 impl OrcObject {
     fn statistics(&self, totals: &[Totals]) -> StripeStatistics {
-        let root = FileType::Struct(Vec::new());
-        let types = [&root]
-            .into_iter()
-            .chain(self.fields.iter().map(|field| &field.ty));
         let columns = totals
             .iter()
-            .zip(types)
+            .zip(columns(&self.root))
             .map(|(total, ty)| total.statistics(ty).encode_to_vec());
         StripeStatistics {
             columns: columns.collect(),
         }
     }
+}
 
-    fn types(&self) -> Vec<Type> {
-        let root = Type {
-            kind: Some(TypeKind::Struct.into()),
-            subtypes: (1..=self.fields.len() as u32).collect(),
-            field_names: self.fields.iter().map(|field| field.name.clone()).collect(),
-            ..Type::default()
-        };
-        let members = self.fields.iter().map(|field| orc_type(&field.ty));
-        [root].into_iter().chain(members).collect()
+fn children(ty: &FileType) -> Vec<&FileType> {
+    match ty {
+        FileType::List(item) => vec![item],
+        FileType::Struct(fields) => fields.iter().map(|field| &field.ty).collect(),
+        _ => Vec::new(),
     }
 }
 
-fn orc_type(ty: &FileType) -> Type {
-    let mut described = Type::default();
+/// The type and all within it, in the order of their numbers.
+fn columns(ty: &FileType) -> Vec<&FileType> {
+    let within = children(ty).into_iter().flat_map(columns);
+    [ty].into_iter().chain(within).collect()
+}
+
+fn orc_type((number, ty): (usize, &FileType)) -> Type {
+    let (mut described, mut next) = (Type::default(), number + 1);
+    for child in children(ty) {
+        described.subtypes.push(next as u32);
+        next += columns(child).len();
+    }
     let kind = match *ty {
+        FileType::List(_) => TypeKind::List,
+        FileType::Struct(ref fields) => {
+            described.field_names = fields.iter().map(|field| field.name.clone()).collect();
+            TypeKind::Struct
+        }
         FileType::Bool => TypeKind::Boolean,
         FileType::Int { bits: 16, .. } => TypeKind::Short,
         FileType::Int { bits: 32, .. } => TypeKind::Int,
@@ -234,7 +244,11 @@ impl ObjectWriter for OrcObject {
         let footer = Footer {
             header_length: Some(MAGIC.len() as u64),
             content_length: Some(self.size),
-            types: self.types(),
+            types: columns(&self.root)
+                .into_iter()
+                .enumerate()
+                .map(orc_type)
+                .collect(),
             number_of_rows: Some(
                 self.stripes
                     .iter()

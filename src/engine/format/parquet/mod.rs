@@ -1,6 +1,7 @@
 //! Parquet. The `parquet` crate encodes and decodes values; footers and page headers are read here,
 //! since the crate would allocate whatever they claim.
 
+mod arrays;
 mod calendar;
 mod creator;
 mod decoder;
@@ -27,7 +28,7 @@ pub static PARQUET: Descriptor = Descriptor {
         options: &[
             Format::ROW_OPTIONS,
             Format::EXPORT_OPTIONS,
-            &["fill_missing_fields"],
+            &["fill_missing_fields", "as_text"],
         ],
         defaults: |_, _| {},
         check: |_| Ok(()),

@@ -3,28 +3,23 @@
 use std::mem;
 use std::sync::Arc;
 
-use arrow_array::types::{Float32Type, Int32Type, Int64Type};
-use arrow_array::{Array, ArrayRef, BooleanArray, FixedSizeBinaryArray};
-use arrow_buffer::Buffer;
-use arrow_schema::{DataType, Field, Schema};
+use arrow_schema::{Field, Schema};
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
-use parquet::basic::{
-    Compression, GzipLevel, LogicalType, Repetition, TimeUnit, Type as Physical, ZstdLevel,
-};
+use parquet::basic::{Compression, GzipLevel, Repetition, Type as Physical, ZstdLevel};
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr};
 use parquet::file::statistics::Statistics;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{Type, TypePtr};
 
+use super::arrays::{array, column};
 use crate::definition::{Codec, ColumnType};
-use crate::format::columnar::outgoing::{GROUP_BYTES, Gathered, Layout};
-use crate::format::columnar::types::{Clock, FileType, Unit};
+use crate::format::columnar::gathered::Gathered;
+use crate::format::columnar::outgoing::{GROUP_BYTES, Layout};
+use crate::format::columnar::types::{FileType, Unit};
 use crate::format::write::{ObjectWriter, Piece, WritePlan, Writer};
 use crate::value::output::Rows;
 use crate::{Error, Result, SqlState};
-
-const WIDE_BYTES: i32 = 16;
 
 /// A column with more distinct values than fit in this is written plain, which is quicker.
 const DICTIONARY_BYTES: usize = 128 << 10;
@@ -43,7 +38,13 @@ struct ParquetWriter {
 
 pub fn writer(plan: &WritePlan) -> Result<Arc<dyn Writer>> {
     let layout = Layout::new(plan, own_type)?;
-    let columns = (0..layout.fields.len()).map(|field| column(&layout, field));
+    let columns = layout.fields.iter().enumerate().map(|(at, field)| {
+        let repetition = match layout.is_required(at) {
+            true => Repetition::REQUIRED,
+            false => Repetition::OPTIONAL,
+        };
+        column(&field.name, &field.ty, repetition)
+    });
     let (types, arrays): (Vec<_>, Vec<_>) =
         columns.collect::<ParquetResult<_>>().map_err(failed)?;
     let properties = WriterProperties::builder()
@@ -96,102 +97,14 @@ fn compression(plan: &WritePlan) -> Result<Compression> {
     })
 }
 
-fn column(layout: &Layout, index: usize) -> ParquetResult<(TypePtr, Field)> {
-    use {FileType as F, LogicalType as L};
-    let (field, is_required) = (&layout.fields[index], layout.is_required(index));
-    let wide = DataType::FixedSizeBinary(WIDE_BYTES);
-    let mut size = (-1, -1);
-    let (array, logical) = match field.ty {
-        F::Bool => (DataType::Boolean, None),
-        F::Int { bits: 16, .. } => (DataType::Int32, Some(L::integer(16, true))),
-        F::Int { bits: 32, .. } => (DataType::Int32, None),
-        F::Int { .. } => (DataType::Int64, None),
-        F::Float4 => (DataType::Float32, None),
-        F::Float8 => (DataType::Float64, None),
-        F::Decimal { precision, scale } => {
-            size = (precision.into(), scale.into());
-            let array = match precision {
-                ..=9 => DataType::Int32,
-                10..=18 => DataType::Int64,
-                _ => wide,
-            };
-            (array, Some(L::decimal(size.1, size.0)))
-        }
-        F::Date => (DataType::Int32, Some(L::Date)),
-        F::Time(_) => (DataType::Int64, Some(L::time(false, TimeUnit::MICROS))),
-        F::Timestamp(_, clock) => (
-            DataType::Int64,
-            Some(L::timestamp(clock == Clock::Instant, TimeUnit::MICROS)),
-        ),
-        F::Uuid => (wide, Some(L::Uuid)),
-        F::Binary => (DataType::Binary, None),
-        F::Json => (DataType::Binary, Some(L::Json)),
-        _ => (DataType::Binary, Some(L::String)),
-    };
-    let (physical, length) = match array {
-        DataType::Boolean => (Physical::BOOLEAN, -1),
-        DataType::Int32 => (Physical::INT32, -1),
-        DataType::Int64 => (Physical::INT64, -1),
-        DataType::Float32 => (Physical::FLOAT, -1),
-        DataType::Float64 => (Physical::DOUBLE, -1),
-        DataType::Binary => (Physical::BYTE_ARRAY, -1),
-        _ => (Physical::FIXED_LEN_BYTE_ARRAY, WIDE_BYTES),
-    };
-    let repetition = if is_required {
-        Repetition::REQUIRED
-    } else {
-        Repetition::OPTIONAL
-    };
-    let ty = Type::primitive_type_builder(&field.name, physical)
-        .with_repetition(repetition)
-        .with_logical_type(logical)
-        .with_length(length)
-        .with_precision(size.0)
-        .with_scale(size.1);
-    Ok((
-        Arc::new(ty.build()?),
-        Field::new(&field.name, array, !is_required),
-    ))
-}
-
-/// The column's type guarantees that each value fits.
-fn array(gathered: Gathered, ty: &DataType) -> ParquetResult<ArrayRef> {
-    Ok(match (gathered, ty) {
-        (Gathered::Ints(values), DataType::Boolean) => {
-            Arc::new(BooleanArray::from_unary(&values, |value| value != 0))
-        }
-        (Gathered::Ints(values), DataType::Int32) => {
-            Arc::new(values.unary::<_, Int32Type>(|v| v as i32))
-        }
-        (Gathered::Ints(values), _) => Arc::new(values),
-        (Gathered::Floats(values), DataType::Float32) => {
-            Arc::new(values.unary::<_, Float32Type>(|v| v as f32))
-        }
-        (Gathered::Floats(values), _) => Arc::new(values),
-        (Gathered::Decimals(values), DataType::Int32) => {
-            Arc::new(values.unary::<_, Int32Type>(|v| v as i32))
-        }
-        (Gathered::Decimals(values), DataType::Int64) => {
-            Arc::new(values.unary::<_, Int64Type>(|v| v as i64))
-        }
-        (Gathered::Decimals(values), _) => {
-            let bytes: Vec<u8> = values
-                .values()
-                .iter()
-                .flat_map(|units| units.to_be_bytes())
-                .collect();
-            let nulls = values.nulls().cloned();
-            Arc::new(FixedSizeBinaryArray::try_new(
-                WIDE_BYTES,
-                Buffer::from_vec(bytes),
-                nulls,
-            )?)
-        }
-        (Gathered::Bytes(values), DataType::Binary) => Arc::new(values),
-        (Gathered::Bytes(values), _) => Arc::new(
-            FixedSizeBinaryArray::try_from_sparse_iter_with_size(values.iter(), WIDE_BYTES)?,
-        ),
-    })
+/// For each of its column chunks, whether that holds NaN.
+fn leaves_with_nan(gathered: &Gathered) -> Vec<bool> {
+    match gathered {
+        Gathered::Floats(values) => vec![values.values().iter().any(|value| value.is_nan())],
+        Gathered::List(_, _, items) => leaves_with_nan(items),
+        Gathered::Struct(_, members) => members.iter().flat_map(leaves_with_nan).collect(),
+        _ => vec![false],
+    }
 }
 
 /// Bounds leave NaN out, so a reader that sorts it last, as Spark does, would skip it.
@@ -249,19 +162,21 @@ impl Writer for ParquetWriter {
             let mut chunks: Vec<ArrowColumnChunk> = Vec::new();
             for (index, (field, factory)) in self.columns.iter().enumerate() {
                 let gathered = self.layout.gather(rows, group.clone(), index)?;
-
-                let has_nan = matches!(&gathered, Gathered::Floats(values) if values.values().iter().any(|value| value.is_nan()));
+                let nans = leaves_with_nan(&gathered);
                 let encode = || {
-                    let mut writer = factory.create_column_writers(0)?.remove(0);
                     let leaves = compute_leaves(field, &array(gathered, field.data_type())?)?;
-                    leaves.iter().try_for_each(|leaf| writer.write(leaf))?;
-                    let mut chunk = writer.close()?;
-                    if has_nan {
-                        drop_bounds(&mut chunk)?;
+                    let writers = factory.create_column_writers(0)?.into_iter();
+                    for ((mut writer, leaf), has_nan) in writers.zip(leaves).zip(nans) {
+                        writer.write(&leaf)?;
+                        let mut chunk = writer.close()?;
+                        if has_nan {
+                            drop_bounds(&mut chunk)?;
+                        }
+                        chunks.push(chunk);
                     }
-                    Ok(chunk)
+                    Ok(())
                 };
-                chunks.push(encode().map_err(failed)?);
+                encode().map_err(failed)?;
             }
             let size: u64 = chunks.iter().map(|chunk| chunk.close().bytes_written).sum();
             pieces.push(Piece::new(group.len(), size as usize, chunks));

@@ -3,9 +3,11 @@
 mod datetime;
 mod float;
 pub mod literal;
+mod members;
 mod numeric;
 mod rows;
 
+pub use members::{Members, Packer};
 pub use numeric::Numeric;
 pub use rows::{Carrier, Rows};
 
@@ -37,6 +39,8 @@ pub enum Value<'a> {
     Bytea(&'a [u8]),
     /// A string, or any other type's output, in the database's encoding.
     Text(&'a [u8]),
+    /// An array or a composite value, in a format that has lists and structs. It has no text.
+    Members(Members<'a>),
 }
 
 impl Value<'_> {
@@ -57,7 +61,7 @@ impl Value<'_> {
     #[inline(always)]
     pub fn print(self, out: &mut Vec<u8>) {
         match self {
-            Self::Null => {}
+            Self::Null | Self::Members(_) => {}
             Self::Bool(value) => out.push(if value { b't' } else { b'f' }),
             Self::Int(value) => print_int(value, out),
             Self::Float4(value) => float::print(value, out),

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Numeric, Value};
-use crate::definition::ColumnType;
+use super::{Members, Numeric, Value};
+use crate::definition::{ColumnType, Declares, TableDefinition};
 use crate::{Result, memory};
 
 /// More than this was one huge row, and says nothing of the next batch.
@@ -29,10 +29,12 @@ pub enum Carrier {
     Text,
     /// The text of the type's output function.
     Printed,
+    /// What a [`super::Packer`] made of an array or a composite value.
+    Members,
 }
 
 impl Carrier {
-    pub fn of(ty: &ColumnType) -> Self {
+    fn of(ty: &ColumnType) -> Self {
         use ColumnType as T;
         match ty {
             T::Bool => Self::Bool,
@@ -53,10 +55,66 @@ impl Carrier {
         }
     }
 
-    fn has_bytes(self) -> bool {
-        use Carrier::*;
-        matches!(self, TimestampTz | Uuid | Numeric | Bytea | Text | Printed)
+    /// Within a list or a struct. A struct needs at least one field.
+    pub fn of_member(ty: &ColumnType) -> Self {
+        match ty {
+            ColumnType::Array { .. } => Self::Members,
+            ColumnType::Composite(fields) if !fields.is_empty() => Self::Members,
+            _ => Self::of(ty),
+        }
     }
+
+    /// For each column of a write-only table.
+    pub fn of_columns(table: &TableDefinition) -> impl Iterator<Item = Self> {
+        let has_types = table.format.declares == Declares::NamesAndTypes;
+        table.columns.iter().map(move |column| {
+            match has_types && column.is_in_file() && !column.options.as_text {
+                true => Self::of_member(&column.ty),
+                false => Self::of(&column.ty),
+            }
+        })
+    }
+
+    pub(super) fn has_bytes(self) -> bool {
+        use Carrier::*;
+        matches!(
+            self,
+            TimestampTz | Uuid | Numeric | Bytea | Text | Printed | Members
+        )
+    }
+
+    /// Of a cell that is not NULL, and is either a word or bytes.
+    #[inline(always)]
+    pub(super) fn value<'a>(self, word: u64, bytes: impl FnOnce() -> &'a [u8]) -> Value<'a> {
+        match self {
+            Self::Bool => Value::Bool(word as u8 != 0),
+            Self::Int2 => Value::Int((word as i16).into()),
+            Self::Int4 => Value::Int((word as i32).into()),
+            Self::Int8 => Value::Int(word as i64),
+            Self::Float4 => Value::Float4(f32::from_bits(word as u32)),
+            Self::Float8 => Value::Float8(f64::from_bits(word)),
+            Self::Date => Value::Date(word as i32),
+            Self::Time => Value::Time(word as i64),
+            Self::Timestamp => Value::Timestamp(word as i64),
+            Self::TimestampTz => {
+                let both = i128::from_ne_bytes(bytes().as_chunks().0[0]);
+                Value::TimestampTz {
+                    micros: (both >> 64) as i64,
+                    offset: both as i32,
+                }
+            }
+            Self::Uuid => Value::Uuid(bytes()),
+            Self::Numeric => Value::Numeric(Numeric(bytes())),
+            Self::Bytea => Value::Bytea(bytes()),
+            Self::Text | Self::Printed => Value::Text(bytes()),
+            Self::Members => Value::Members(Members(bytes())),
+        }
+    }
+}
+
+#[inline]
+pub(super) fn with_offset(micros: i64, offset: i32) -> [u8; 16] {
+    (i128::from(micros) << 64 | i128::from(offset as u32)).to_ne_bytes()
 }
 
 /// Rows with a cell for every column of the table, those outside the file too. Cells are pushed
@@ -78,9 +136,9 @@ impl Rows {
     pub const CELL_BYTES: usize = size_of::<u64>() + size_of::<bool>();
 
     /// An empty batch for at least one column.
-    pub fn new<'a>(types: impl IntoIterator<Item = &'a ColumnType>) -> Self {
+    pub fn new(carriers: impl Iterator<Item = Carrier>) -> Self {
         Self {
-            carriers: types.into_iter().map(Carrier::of).collect(),
+            carriers: carriers.collect(),
             words: Vec::new(),
             nulls: Vec::new(),
             bytes: Vec::new(),
@@ -180,7 +238,7 @@ impl Rows {
 
     #[inline]
     pub fn push_timestamptz(&mut self, micros: i64, offset: i32) {
-        self.push_bytes(&(i128::from(micros) << 64 | i128::from(offset as u32)).to_ne_bytes());
+        self.push_bytes(&with_offset(micros, offset));
     }
 
     #[inline(always)]
@@ -190,28 +248,7 @@ impl Rows {
             return Value::Null;
         }
         let word = self.words[index];
-        match self.carriers[column] {
-            Carrier::Bool => Value::Bool(word as u8 != 0),
-            Carrier::Int2 => Value::Int((word as i16).into()),
-            Carrier::Int4 => Value::Int((word as i32).into()),
-            Carrier::Int8 => Value::Int(word as i64),
-            Carrier::Float4 => Value::Float4(f32::from_bits(word as u32)),
-            Carrier::Float8 => Value::Float8(f64::from_bits(word)),
-            Carrier::Date => Value::Date(word as i32),
-            Carrier::Time => Value::Time(word as i64),
-            Carrier::Timestamp => Value::Timestamp(word as i64),
-            Carrier::TimestampTz => {
-                let both = i128::from_ne_bytes(self.bytes_of(word).as_chunks().0[0]);
-                Value::TimestampTz {
-                    micros: (both >> 64) as i64,
-                    offset: both as i32,
-                }
-            }
-            Carrier::Uuid => Value::Uuid(self.bytes_of(word)),
-            Carrier::Numeric => Value::Numeric(Numeric(self.bytes_of(word))),
-            Carrier::Bytea => Value::Bytea(self.bytes_of(word)),
-            Carrier::Text | Carrier::Printed => Value::Text(self.bytes_of(word)),
-        }
+        self.carriers[column].value(word, || self.bytes_of(word))
     }
 
     #[inline]

@@ -7,6 +7,7 @@ mod calendars;
 mod conversions;
 mod damage;
 mod encodings;
+mod nested_exports;
 mod skipping;
 mod statistics;
 mod wide;

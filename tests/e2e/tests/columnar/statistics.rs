@@ -154,7 +154,8 @@ fn skipping_changes_no_answer_from_exports() {
     t.run("CREATE TABLE copy AS SELECT v, r, n, day, i FROM source");
     for (seed, format) in (1..).zip(FORMATS) {
         let (folder, options) = (format!("{format}/"), format!("format '{format}'"));
-        let parted = format!("{columns}, part bigint OPTIONS (partition 'true')");
+        let parted = format!("{columns}, part bigint OPTIONS (partition 'true')")
+            .replace("n numeric", "n numeric OPTIONS (as_text 'true')");
         t.table(
             "out",
             &parted,

@@ -2,18 +2,20 @@
 
 use bucket_e2e::*;
 
-use crate::{FORMATS, PRELUDE};
+use crate::PRELUDE;
+
+pub const FORMATS: [&str; 3] = ["parquet", "orc", "avro"];
 
 /// Each type with its extremes, as an array's elements.
 #[rustfmt::skip]
-const VALUES: &[(&str, &str)] = &[
+pub const VALUES: &[(&str, &str)] = &[
     ("boolean", "true, false"),
     ("smallint", "-32768, 32767"),
     ("int", "-2147483648, 2147483647"),
     ("bigint", "-9223372036854775808, 9223372036854775807"),
     ("real", "'NaN', '-0', '-Infinity', '1e-45', '3.4028235e38'"),
     ("float8", "'NaN', '-0', 'Infinity', '5e-324', '0.1'"),
-    ("numeric", "'NaN', '-Infinity', '1.500', '1e100'"),
+    ("numeric", "'1.500000000000000000', '-99999999999999999999.999999999999999999'"),
     ("numeric(9,2)", "-9999999.99, 0, 0.01"),
     ("numeric(18,18)", "-0.999999999999999999, 1e-18"),
     ("numeric(38,3)", "-1e34, 1e35 - 0.001"),
@@ -34,7 +36,7 @@ const VALUES: &[(&str, &str)] = &[
     ("bytea", r"'', '\x00ff5c'"),
     ("json", r#"'{"b": 1,  "b": 2}', 'null', '"a"'"#),
     ("jsonb", "'[1.0, {}]'"),
-    ("int[]", "'{}', '{1,NULL}', '{{1},{2}}', '[0:1]={1,2}'"),
+    ("int[]", "'{}', '{1,NULL}'"),
     ("pair", "'(1,\"a b\")', '(,)'"),
     ("mood", "'sad'"),
     ("money", "'-1.25'"),
@@ -44,8 +46,16 @@ const VALUES: &[(&str, &str)] = &[
     ("point", "'(0.1,-2)'"),
 ];
 
+pub const AS_TEXT: &str = "OPTIONS (as_text 'true')";
+
 /// Writes a query's rows below `folder`, and makes `back` read them.
-fn export(t: &Fixture, folder: &str, columns: &str, (format, options): (&str, &str), query: &str) {
+pub fn export(
+    t: &Fixture,
+    folder: &str,
+    columns: &str,
+    (format, options): (&str, &str),
+    query: &str,
+) {
     t.run("DROP FOREIGN TABLE IF EXISTS out, back");
     t.table(
         "out",
@@ -53,15 +63,21 @@ fn export(t: &Fixture, folder: &str, columns: &str, (format, options): (&str, &s
         folder,
         &format!("format '{format}', write_only 'true' {options}"),
     );
+    let columns = &columns.replace(AS_TEXT, "");
     t.table("back", columns, folder, &format!("format '{format}'"));
     t.run(&format!("INSERT INTO out {query}"));
 }
 
-/// What a Python program prints of `table`, which pyarrow read from the folder's first object.
+/// What a Python program prints of `table`, which pyarrow or fastavro read from the folder's first object.
 fn inspect(t: &Fixture, folder: &str, program: &str) -> String {
     let read = "content = sys.stdin.buffer.read()
-file = (orc.ORCFile if content[:3] == b'ORC' else pq.ParquetFile)(pa.BufferReader(content))
-table = file.read()
+if content[:3] == b'Obj':
+    import fastavro
+    file = fastavro.reader(io.BytesIO(content))
+    table = pa.Table.from_pylist(list(file))
+else:
+    file = (orc.ORCFile if content[:3] == b'ORC' else pq.ParquetFile)(pa.BufferReader(content))
+    table = file.read()
 table.validate(full=True)
 ";
     let printed = python(
@@ -131,13 +147,13 @@ d double 0.1 None
 n decimal128(9, 2) -1.25 None
 m decimal128(15, 2) 12.50 None
 w decimal128(30, 1) -10000000000000000000000000.0 None
-u string 1.50 None
+u decimal128(38, 18) 1.500000000000000000 None
 day date32[day] 1969-07-20 None
 wall timestamp[UNIT] 1969-12-31 23:59:59.250000 None
 at timestamp[UNIT, tz=UTC] 2024-03-01 03:00:00.000001+00:00 None
 t string é None
 y binary b'\\x00\\xff' None
-a string {1,2} None
+a list<ITEM: int32> [1, 2] None
 ";
     let id = "00000000-0000-0000-0000-000000000001";
     for (format, unit, [clock, uuid, json]) in [
@@ -165,8 +181,12 @@ a string {1,2} None
             &folder,
             "for f in table.schema: print(f.name, f.type, *table[f.name].to_pylist())",
         );
+        let item = if format == "orc" { "item" } else { "element" };
         let own = format!("clock {clock} 01:02:03 None\nid {uuid} {id} None\nj {json} [1] None\n");
-        assert_eq!(printed, shared.replace("UNIT", unit) + &own);
+        assert_eq!(
+            printed,
+            shared.replace("UNIT", unit).replace("ITEM", item) + &own
+        );
     }
 }
 
@@ -185,6 +205,12 @@ fn each_codec_is_the_files_own() {
         ("orc", "deflate", "ZLIB"),
         ("orc", "zstd", "ZSTD"),
         ("orc", "lz4", "LZ4"),
+        ("avro", "auto", "deflate"),
+        ("avro", "none", "null"),
+        ("avro", "snappy", "snappy"),
+        ("avro", "bzip2", "bzip2"),
+        ("avro", "xz", "xz"),
+        ("avro", "zstd", "zstandard"),
     ] {
         let (folder, option) = (
             format!("{format}/{codec}/"),
@@ -200,7 +226,7 @@ fn each_codec_is_the_files_own() {
         assert!(t.keys(&folder)[0].ends_with(format));
         t.assert_same("TABLE back", query);
         let program = "assert table.to_pylist() == [{'id': n, 'v': str(n) * 20 if n % 7 else None} for n in range(1, 5001)]
-print(file.compression if content[:3] == b'ORC' else file.metadata.row_group(0).column(1).compression)";
+print(file.codec if content[:3] == b'Obj' else file.compression if content[:3] == b'ORC' else file.metadata.row_group(0).column(1).compression)";
         assert_eq!(inspect(&t, &folder, program).trim(), named);
     }
 }
@@ -247,7 +273,18 @@ fn a_value_that_would_not_read_back_is_refused() {
 #[test]
 fn text_is_written_as_utf8_from_any_database() {
     let t = Setup::default().encoding("LATIN1").start();
-    for format in FORMATS {
+    export(
+        &t,
+        "avro/",
+        "v text[]",
+        ("avro", ""),
+        "VALUES ('{größe}'::text[])",
+    );
+    assert_eq!(
+        inspect(&t, "avro/", "print(table.to_pylist())"),
+        "[{'v': ['größe']}]\n"
+    );
+    for format in crate::FORMATS {
         let folder = format!("{format}/");
         export(&t, &folder, "é text", (format, ""), "VALUES ('größe')");
         assert_eq!(

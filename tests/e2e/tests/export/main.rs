@@ -6,6 +6,7 @@ mod copy_to;
 mod every_request;
 mod faults;
 mod formats;
+mod function;
 mod lost_replies;
 mod manifests;
 mod modes;
