@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use bucket_engine::definition::{Column, ColumnSource, ColumnType, Meta, TableDefinition};
-use bucket_engine::files::members::{may_have_members, prefix_of_objects};
+use bucket_engine::files::members::{may_have_members, prefix_of_objects, unpacks};
 use bucket_engine::files::{FolderJudge, FolderVerdict, Narrowing};
 use bucket_engine::store::Object;
 use bucket_engine::value::input::{Comparison, Condition, Scalar, Test};
@@ -130,6 +130,12 @@ impl Conditions {
     fn wants_members(&self, object: &Object) -> bool {
         let folder = format!("{}/", object.key);
         let agrees = |prefix: String| prefix.starts_with(&folder) || folder.starts_with(&prefix);
+        let mut prefixes = (self.on_objects.iter()).flat_map(|qual| self.key_prefixes(qual));
+        if !(may_have_members(&self.table, &object.key)
+            || (unpacks(&self.table) && prefixes.any(|prefix| prefix.starts_with(&folder))))
+        {
+            return false;
+        }
         let is_unclear = (self.object_columns.borrow_mut().enter_archive(object)).is_err();
         is_unclear
             || (self.on_objects.iter()).all(|qual| {
@@ -154,9 +160,7 @@ impl ObjectFilter for Conditions {
         if self.on_objects.is_empty() {
             return true;
         }
-        if may_have_members(&self.table, &object.key) && self.wants_members(object) {
-            return true;
-        }
+
         // Reading the object gives the error.
         let is_unclear = self.object_columns.borrow_mut().enter(object).is_err();
         is_unclear
@@ -164,6 +168,7 @@ impl ObjectFilter for Conditions {
                 .on_objects
                 .iter()
                 .all(|qual| self.decide(qual).unwrap_or(true))
+            || self.wants_members(object)
     }
 }
 

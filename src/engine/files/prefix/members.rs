@@ -1,6 +1,7 @@
 //! Which members of an archive a table reads.
 
 use super::glob::Glob;
+pub(crate) use super::table_logs::TableLogs;
 use crate::definition::{Codec, Container, Selection, TableDefinition, is_hidden_name};
 
 pub const ARCHIVE_SUFFIXES: &[&str] = &["zip", "tar", "tgz", "tbz", "tbz2", "txz", "tzst"];
@@ -32,7 +33,12 @@ pub fn prefix_of_objects<'a>(table: &TableDefinition, prefix: &'a str) -> &'a st
     let mut keys = prefix.match_indices('/').map(|(slash, _)| &prefix[..slash]);
     let could_be_listed =
         |key: &str| (table.locations.iter()).any(|it| key.starts_with(&it.prefix));
-    keys.find(|key| could_be_listed(key) && may_have_members(table, key))
+    // Few folders have a dot in their names, so to look at those too costs little.
+    let is_like_a_file = |key: &str| {
+        let name = key.rsplit('/').next().unwrap_or_default();
+        unpacks(table) && name.contains('.') && !name.contains('=')
+    };
+    keys.find(|key| could_be_listed(key) && (may_have_members(table, key) || is_like_a_file(key)))
         .unwrap_or(prefix)
 }
 

@@ -1,11 +1,13 @@
 //! Which entries are read, and the errors and notices that follow from those that are not.
 
 use std::collections::{HashMap, HashSet};
+use std::slice;
 
 use super::{Entry, EntryKind};
 use crate::definition::{Container, TableDefinition};
-use crate::files::members::{MemberFilter, MemberVerdict, is_named_as_archive};
+use crate::files::members::{MemberFilter, MemberVerdict, TableLogs, is_named_as_archive};
 use crate::memory::Reservation;
+use crate::store::Object;
 use crate::{Error, Notice, Result, SqlState};
 
 const LEAVE_OUT: &str = "Leave it out with the option member_filter.";
@@ -46,6 +48,8 @@ pub struct Choice {
     filter: MemberFilter,
     takes_anything: bool,
     allow_empty: bool,
+    /// Absent if the table reads such a table's files on purpose.
+    logs: Option<TableLogs>,
     names: HashSet<String>,
     memory: Reservation,
     has_read: bool,
@@ -57,9 +61,11 @@ pub struct Choice {
 
 impl Choice {
     pub fn new(table: &TableDefinition) -> Self {
+        let takes_anything = table.format.container == Container::Value;
         Self {
             filter: MemberFilter::new(&table.selection),
-            takes_anything: table.format.container == Container::Value,
+            takes_anything,
+            logs: (!takes_anything && !table.selection.ignore_table_log).then(TableLogs::default),
             allow_empty: table.selection.allow_empty,
             names: HashSet::new(),
             memory: Reservation::default(),
@@ -70,11 +76,14 @@ impl Choice {
         }
     }
 
-    pub fn judge(&mut self, path: &str, entry: &Entry, url: &str) -> Result<Verdict> {
+    pub fn judge(&mut self, path: &str, entry: &Entry, member: &Object) -> Result<Verdict> {
         if entry.kind == EntryKind::Folder {
             return Ok(Verdict::Skip);
         }
-        let verdict = self.filter.judge(path);
+        if let Some(logs) = &mut self.logs {
+            logs.note_listed(slice::from_ref(&member.entry), &member.bucket)?;
+        }
+        let (verdict, url) = (self.filter.judge(path), &member.url);
         match verdict {
             MemberVerdict::Named | MemberVerdict::Admitted => {}
             MemberVerdict::Unnamed if is_named_as_archive(path) => {}
@@ -126,11 +135,12 @@ impl Choice {
         Ok(())
     }
 
-    pub fn note_read(&mut self, path: &str) {
+    pub fn note_read(&mut self, member: &Object) -> Result<()> {
         self.has_read = true;
         if self.read_suffixes.len() < MAX_SUFFIXES {
-            self.read_suffixes.insert(suffix(path));
+            self.read_suffixes.insert(suffix(&member.key));
         }
+        (self.logs.as_mut()).map_or(Ok(()), |logs| logs.note_read(&member.key, &member.bucket))
     }
 
     /// After the last entry.

@@ -48,6 +48,11 @@ impl Input {
         self.state.lock().left.start
     }
 
+    /// Fails once the scan has ended.
+    pub fn check(&self) -> Result<()> {
+        self.state.lock().source.ranges().check()
+    }
+
     pub fn is_at_end(&self) -> Result<bool> {
         Ok(self.state.lock().source.peek()?.is_empty())
     }

@@ -164,7 +164,7 @@ impl Members {
 
     fn take(&mut self, entry: &Entry, member: &Object, access: Access) -> Result<Option<Found>> {
         let path = member.name_in(&self.object);
-        let is_wanted = match self.choice.judge(path, entry, &member.url)? {
+        let is_wanted = match self.choice.judge(path, entry, member)? {
             Verdict::Skip => return Ok(None),
             Verdict::Tell(notice) => return Ok(Some(Found::Notice(notice))),
             Verdict::Read => true,
@@ -185,7 +185,7 @@ impl Members {
             Recognised::Other(source) if access == Access::Tail => source.into_tail()?,
             Recognised::Other(source) => source,
         };
-        self.choice.note_read(path);
+        self.choice.note_read(member)?;
         Ok(Some(Found::Member(member.clone().into(), source.into())))
     }
 }

@@ -164,6 +164,7 @@ impl Extensions {
 
 impl Archive for Tar {
     fn next_entry(&mut self) -> Result<Option<Entry>> {
+        self.input.check()?;
         if let Some((entries, _)) = &mut self.listed {
             let Some((entry, content)) = entries.pop() else {
                 return Ok(None);

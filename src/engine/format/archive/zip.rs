@@ -110,6 +110,7 @@ impl Zip {
 
 impl Archive for Zip {
     fn next_entry(&mut self) -> Result<Option<Entry>> {
+        self.input.check()?;
         (self.current, self.content) = (self.records.next(), None);
         Ok(self.current.as_ref().map(|record| record.entry.clone()))
     }

@@ -274,10 +274,11 @@ impl Score {
         self.said.say(notice);
         if notice.severity == Severity::Warning {
             for object in objects {
-                self.warnings
-                    .entry(object)
-                    .or_default()
-                    .push(notice.message.clone());
+                // Each member of an archive may give the same.
+                let warnings = self.warnings.entry(object).or_default();
+                if !warnings.contains(&notice.message) {
+                    warnings.push(notice.message.clone());
+                }
             }
         }
     }

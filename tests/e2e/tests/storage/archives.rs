@@ -100,24 +100,24 @@ fn each_member_is_read_as_an_object() {
 #[test]
 fn large_members_are_read_in_any_order_and_passed_over() {
     let t = Fixture::embedded();
-    let setup = "seq 1 900000 >a.csv; seq 1 1500000 >b.csv; seq 1 7 >c.csv";
+    let setup = "seq -f %1000.0f 4500 >a.csv; seq -f %1000.0f 5000 >b.csv; seq 7 >c.csv";
     let sums = "SELECT right(key, 5), count(*), sum(id) FROM t GROUP BY key ORDER BY 1";
-    let expected = [
-        "a.csv|900000|405000450000",
-        "b.csv|1500000|1125000750000",
-        "c.csv|7|28",
-    ];
+    let expected = ["a.csv|4500|10127250", "b.csv|5000|12502500", "c.csv|7|28"];
     for (key, command) in [
         ("a.zip", "zip -q -0 - c.csv b.csv a.csv"),
-        ("b.zip", "zip -q -1 - a.csv b.csv c.csv"),
+        ("b.zip", "zip -q -0 - a.csv b.csv c.csv"),
         ("c.tar", "tar c b.csv a.csv c.csv"),
         ("d.tgz", "tar c b.csv a.csv c.csv | gzip -1"),
     ] {
-        let content = packed(setup, command);
-        t.put(key, &content);
+        t.put(key, packed(setup, command));
         define(&t, KEYED, key, "format 'csv'");
         assert_eq!(t.lines(sums), expected, "{key}");
         assert_eq!(read(&t, key, ", member_filter 'c.*'").len(), 7, "{key}");
+        t.run("DROP TABLE IF EXISTS last, last_loads; CREATE TABLE last (id int PRIMARY KEY, key text)");
+        define(&t, KEYED, key, "format 'csv'");
+        t.run("SELECT bucket_fdw.load('t', 'last', mode => 'merge')");
+        let winners = t.lines("SELECT right(key, 5), count(*) FROM last GROUP BY 1 ORDER BY 1");
+        assert_eq!(winners, ["b.csv|4993", "c.csv|7"], "{key}");
     }
 }
 
@@ -170,6 +170,7 @@ fn no_member_becomes_rows_or_is_dropped_in_silence() {
 put('a.zip', zipped(('a.csv', '1'), ('_b.csv', '2'), ('old/c.csv', '3'), ('README.txt', '4'),
     ('more.zip', zipped(('d.csv', '5'), ('scan', '%PDF-1.4')))))
 put('empty.zip', zipped())
+put('table.tar', tarred(('t/a.csv', b'1'), ('t/_delta_log/0.json', b'{}')))
 link = tarfile.TarInfo('b.csv'); link.type, link.linkname = tarfile.SYMTYPE, '/etc/hostname'
 put('soft.tar', tarred(('a.csv', b'1'), (link, b'')))
 link.type, link.linkname = tarfile.LNKTYPE, 'a.csv'
@@ -201,6 +202,9 @@ put('hard.tar', tarred(('a.csv', b'1'), (link, b'')))
     assert_eq!(ids(", member_filter '*.tsv', allow_empty 'true'"), "");
     failure(&t, "empty.zip", "").has("no member to read");
     failure(&t, "a.zip", ", compression 'none'").has("is a ZIP archive");
+
+    failure(&t, "table.tar", "").has("Delta Lake");
+    assert_eq!(read(&t, "table.tar", ", ignore_table_log 'true'").len(), 1);
 
     assert_eq!(read(&t, "soft.tar", ""), ["1|soft.tar/a.csv"]);
     t.notice("symbolic link").has("soft.tar/b.csv");
@@ -275,6 +279,7 @@ fn conditions_and_groups_see_each_members_key_and_folders() {
 put('in/y=1/a.zip', zipped(('d=1/a.csv', '1\n2\n'), ('d=2/b.csv', '3\n')))
 put('in/y=2/b.tar', tarred(('d=2/b.csv', b'4\n')))
 put('in/y=3/d=3/c.csv', b'5\n')
+put('in/y=3/d=3/e.dat', zipped(('a', '6\n')))
 ",
     );
     let columns =
@@ -286,6 +291,7 @@ put('in/y=3/d=3/c.csv', b'5\n')
         "SELECT id FROM @ WHERE key = 'in/y=1/a.zip/d=2/b.csv'",
         "SELECT id FROM @ WHERE key LIKE 'in/y=1/a.zip/%'",
         "SELECT id FROM @ WHERE key LIKE '%b.csv'",
+        "SELECT id FROM @ WHERE key = 'in/y=3/d=3/e.dat/a'",
         "SELECT id FROM @ WHERE d = 2",
         "SELECT key, d, sum(id) FROM @ GROUP BY 1, 2",
         "SELECT key, (SELECT sum(id) FROM @ i WHERE i.key = o.key) FROM plain o",
@@ -316,7 +322,7 @@ fn other_formats_are_members_and_are_described() {
     write(
         &t,
         r#"
-import os, pyarrow as pa, pyarrow.orc, pyarrow.parquet
+import fastavro, openpyxl, os, pyarrow as pa, pyarrow.orc, pyarrow.parquet
 def typed(write, rows):
     out = io.BytesIO()
     write(pa.table({'id': range(1, rows + 1), 'pad': [os.urandom(1000) for _ in range(rows)]}), out)
@@ -327,9 +333,19 @@ for name, write in ('parquet', pa.parquet.write_table), ('orc', pa.orc.write_tab
 put('json/a.zip', zipped(('a.json', '{"id": 12502500}'), ('b.json.gz', gzip.compress(b'{"id": 3}'))))
 put('csv/a.tar', tarred(('d=1/a.csv', b'id;v\n12502500;a'), ('d=2/b.csv', b'v;id\nb;3'), ('x.pdf', b'%PDF-')))
 put('csv/README.md', b'Hello')
+def book(value):
+    out, workbook = io.BytesIO(), openpyxl.Workbook()
+    for row in ['id'], [value]: workbook.active.append(row)
+    workbook.save(out)
+    return out.getvalue()
+put('xlsx/a.zip', zipped(('a.xlsx', book(12502500)), ('b.xlsx', book(2)), ('c.xlsx', '')))
+put('xlsx/b.tgz', gzip.compress(tarred(('a.xlsx', book(1)))))
+out, schema = io.BytesIO(), {'type': 'record', 'name': 'r', 'fields': [{'name': 'id', 'type': 'int'}]}
+fastavro.writer(out, schema, [{'id': 12502500}, {'id': 3}])
+put('avro/a.zip', zipped(('a.avro', out.getvalue())))
 "#,
     );
-    for format in ["parquet", "orc", "json", "csv"] {
+    for format in ["parquet", "orc", "xlsx", "avro", "json", "csv"] {
         let location = format!("'lake', 's3://$BUCKET/{format}/'");
         let statement = t.value(&format!("SELECT bucket_fdw.describe({location}, 'd')"));
         assert!(statement.contains(&format!("'{format}'")), "{statement}");

@@ -28,7 +28,9 @@ fn a_stream_is_read_in_any_format_but_not_loaded() {
         "INSERT INTO source SELECT id, repeat(md5(id::text), 3) FROM generate_series(1, 30000) id",
     );
     let (parquet, rows) = (t.get("p"), wide_rows(30_000));
+    let zip = pipe("zip -q - -", &rows);
     let (_, root) = serve(&t, move |ask| match &*ask.path {
+        "/z" => Reply::new(200, &*zip).chunked(),
         "/export/" => Reply::new(200, &*rows).chunked(),
         "/a.gz" => Reply::new(200, gzip(&rows)).chunked(),
         "/p" => Reply::new(200, &*parquet).chunked(),
@@ -42,7 +44,12 @@ fn a_stream_is_read_in_any_format_but_not_loaded() {
             table_at("t", &columns, &format!("{root}{path}"), options)
         ));
     };
-    for (path, options) in [("/export/", ""), ("/a.gz", ""), ("/p", "format 'parquet'")] {
+    for (path, options) in [
+        ("/export/", ""),
+        ("/a.gz", ""),
+        ("/z", ""),
+        ("/p", "format 'parquet'"),
+    ] {
         define(path, options);
         assert_eq!(t.lines(SUMS), wide_sums(30_000), "{path}");
         assert_eq!(t.lines("SELECT id, size IS NULL FROM t LIMIT 1"), ["1|t"]);

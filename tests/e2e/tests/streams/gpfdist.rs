@@ -39,6 +39,14 @@ fn reads_what_copy_does_in_a_new_session_each_time() {
 }
 
 #[test]
+fn an_archive_is_read_by_its_members() {
+    let (t, server) = start();
+    server.put("a.zip", pipe("zip -q - -", csv(&t, 3000)));
+    table(&t, "t", &url(&server, "a.zip"), "format 'csv'");
+    t.assert_same("SELECT * FROM t", &rows_sql(3000));
+}
+
+#[test]
 fn each_file_has_its_own_header_lines_and_end() {
     let ((t, one), other) = (start(), Gpfdist::start().unwrap());
     one.put("a.csv", "\u{feff}id,v\n1,a");
