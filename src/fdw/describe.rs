@@ -63,7 +63,14 @@ pub fn with_location(location: String, mut options: Options) -> Options {
 
 impl Description {
     /// The current user must have `USAGE` on the server. Warns of what the sample leaves open.
-    pub fn new(server: Oid, given: Options) -> Self {
+    pub fn new(server: Oid, mut given: Options) -> Self {
+        // What is no URL is a name in the server's catalog.
+        if has_catalog(server) && !given[0].1.contains("://") {
+            match table_option(&given, "table_name") {
+                Some(_) if given[0].1.is_empty() => drop(given.remove(0)),
+                _ => given[0].0 = "table_name".to_owned(),
+            }
+        }
         let description = Self::try_new(server, given).or_raise();
         description.draft.warnings().iter().for_each(notify);
         description
@@ -84,7 +91,7 @@ impl Description {
                 &column.options,
             )
         });
-        let relation = Relation::unnamed(&describe::table_name(&table.locations[0]), columns);
+        let relation = Relation::unnamed(&describe::table_name(table), columns);
         // The caller's options may not suit the format that was found.
         TableDefinition::parse(
             format::all(),
@@ -111,18 +118,26 @@ impl Description {
     }
 }
 
+fn has_catalog(server: Oid) -> bool {
+    ServerDefinition::parse(&Server::get(server).options)
+        .or_raise()
+        .catalog
+        .is_some()
+}
+
 fn provisional_table(server: Oid, given: &Options) -> Result<Table> {
     let options = describe::provisional_options(given, &StatementClock)?;
     Ok(Table::new(Server::get(server), &options, Vec::new()))
 }
 
-/// Makes a table of each folder.
+/// Makes a table of each folder, or of each table in a catalog's namespace.
 pub struct Folders;
 
 impl Importer for Folders {
     fn statements(request: ImportRequest) -> Vec<String> {
         let ImportRequest {
             server,
+            remote_schema,
             options,
             tables,
         } = request;
@@ -131,25 +146,13 @@ impl Importer for Folders {
             let message = "IMPORT FOREIGN SCHEMA takes no keys";
             raise(Error::unsupported(message).with_hint("Put the keys in the user mapping."));
         }
-        let table = provisional_table(server, &options).or_raise();
-        let account = table.account(roles::current_user());
         let is_location =
             |option: &(String, String)| table_option(slice::from_ref(option), "location").is_some();
-        let (location, others): (Options, Options) = options.into_iter().partition(is_location);
-        let folders = block_on(describe::folders(
-            &account,
-            &table.definition,
-            &location[0].1,
-        ))
-        .or_raise();
-        if folders.is_empty() {
-            let message = "the location has no folder to make a table of";
-            raise(
-                Error::new(SqlState::UNDEFINED_FILE, message).with_hint(
-                    "bucket_fdw.describe() makes one table of the objects at a location.",
-                ),
-            );
-        }
+        let others = Vec::from_iter(options.iter().filter(|it| !is_location(it)).cloned());
+        let folders = match table_option(&options, "location") {
+            None if has_catalog(server) => tables_in(server, &remote_schema, options),
+            _ => folders_at(server, &options),
+        };
         if let TableList::LimitTo(names) = &tables {
             let is_found = |name: &&String| {
                 folders
@@ -164,7 +167,7 @@ impl Importer for Folders {
         }
         let statement = |folder: &Folder| {
             let name = chosen_name(folder, &tables)?;
-            let mut given = vec![("location".to_owned(), folder.location.clone())];
+            let mut given = vec![folder.option.clone()];
             given.extend(others.iter().cloned());
             let description = describe_folder(server, folder, given)?;
             for mut warning in description.draft.warnings() {
@@ -175,6 +178,28 @@ impl Importer for Folders {
         };
         folders.iter().filter_map(statement).collect()
     }
+}
+
+fn tables_in(server: Oid, namespace: &str, mut options: Options) -> Vec<Folder> {
+    options.push(("table_name".to_owned(), format!("{namespace}.*")));
+    let table = provisional_table(server, &options).or_raise();
+    let account = table.account(roles::current_user());
+    block_on(describe::namespace(&account, &table.definition)).or_raise()
+}
+
+fn folders_at(server: Oid, options: &Options) -> Vec<Folder> {
+    let table = provisional_table(server, options).or_raise();
+    let account = table.account(roles::current_user());
+    let written = table_option(options, "location").unwrap_or_default();
+    let folders = block_on(describe::folders(&account, &table.definition, written)).or_raise();
+    if folders.is_empty() {
+        let message = "the location has no folder to make a table of";
+        raise(
+            Error::new(SqlState::UNDEFINED_FILE, message)
+                .with_hint("bucket_fdw.describe() makes one table of the objects at a location."),
+        );
+    }
+    folders
 }
 
 /// A list may name a folder as it is spelled, or by the table's name that is made from that.

@@ -1,9 +1,10 @@
-//! Finds the folders below a location, which `IMPORT FOREIGN SCHEMA` makes tables of.
+//! Finds the folders below a location, or the tables of a catalog's namespace, which `IMPORT FOREIGN SCHEMA` makes tables of.
 
 use std::collections::HashSet;
 
-use crate::definition::{TableDefinition, location_parameters};
+use crate::definition::{TableDefinition, catalog_name, location_parameters};
 use crate::files::is_hidden;
+use crate::format::Descriptor;
 use crate::format::draft::names;
 use crate::store::Account;
 use crate::{Error, Result, SqlState};
@@ -14,7 +15,33 @@ pub struct Folder {
     /// As the keys spell it.
     pub name: String,
     pub table_name: String,
-    pub location: String,
+    /// The option that leads to it, and its value.
+    pub option: (String, String),
+}
+
+/// The tables that the catalog has beside this one, which need not exist.
+pub async fn namespace(account: &Account, table: &TableDefinition) -> Result<Vec<Folder>> {
+    let log = Descriptor::of(table.format)
+        .log()
+        .expect("the format takes a table's name");
+    let (mut parts, mut taken) = (table.lake.name.clone(), HashSet::new());
+    let folder = |name: String| {
+        parts
+            .last_mut()
+            .expect("the table has a name")
+            .clone_from(&name);
+        Folder {
+            table_name: names::folder_name(&name, &mut taken),
+            name,
+            option: ("table_name".to_owned(), catalog_name(&parts)),
+        }
+    };
+    Ok(log
+        .neighbours(account, table)
+        .await?
+        .into_iter()
+        .map(folder)
+        .collect())
 }
 
 /// The folders right below the table's location, which is `written` in its options.
@@ -48,7 +75,10 @@ pub async fn folders(
         (!is_skipped).then(|| Folder {
             name: name.to_owned(),
             table_name: names::folder_name(name, &mut taken),
-            location: format!("{}{}{parameters}", location.url_root, escape(path)),
+            option: (
+                "location".to_owned(),
+                format!("{}{}{parameters}", location.url_root, escape(path)),
+            ),
         })
     };
     Ok(children.folders.iter().filter_map(folder).collect())

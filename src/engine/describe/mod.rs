@@ -16,10 +16,10 @@ mod tests;
 use std::sync::Arc;
 
 use bytes::Bytes;
-pub use folders::{Folder, folders};
+pub use folders::{Folder, folders, namespace};
 
 use crate::definition::{
-    Clock, Codec, DateOrder, FileEncoding, Format, TableDefinition, TextOptions,
+    Clock, Codec, DateOrder, FileEncoding, Format, Location, TableDefinition, TextOptions,
 };
 use crate::files::members::may_have_members;
 use crate::files::path_below;
@@ -69,6 +69,11 @@ pub async fn describe(
     }
     let (mut table, mut draft) = (table.clone(), Draft::new(given));
     draft.server_date_order = server_date_order;
+    if let Some(descriptor) = table_format(account, &table, &draft).await? {
+        let log = descriptor.log().expect("it is a table format");
+        draft.set("format", descriptor.format.name());
+        return log.describe(account, &table, draft).await;
+    }
     let listed = objects::list(account, &mut table, &mut draft).await?;
     let chosen = objects::choose(&listed)?;
     let first = chosen[0].clone();
@@ -91,6 +96,27 @@ pub async fn describe(
         draft.set("strict", true);
     }
     Ok(draft)
+}
+
+/// The format of the table with a log that the caller has named, or whose own location this is.
+async fn table_format(
+    account: &Account,
+    table: &TableDefinition,
+    draft: &Draft,
+) -> Result<Option<&'static Descriptor>> {
+    let is_one_place = |it: &Location| it.glob.is_none() && it.bucket.protocol().is_listable;
+    let may_be_table = matches!(&table.locations[..], [only] if is_one_place(only))
+        && !(table.selection.ignore_table_log || table.selection.exact);
+    if may_be_table && !draft.is_given("format") {
+        for descriptor in DESCRIPTORS {
+            if let Some(log) = descriptor.log()
+                && log.is_at(account, table).await?
+            {
+                return Ok(Some(descriptor));
+            }
+        }
+    }
+    Ok(Some(Descriptor::of(table.format)).filter(|it| it.log().is_some()))
 }
 
 /// The format that an object's first bytes show.

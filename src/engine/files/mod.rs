@@ -23,8 +23,8 @@ pub use common::path_below;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use parking_lot::Mutex;
-pub(crate) use prefix::is_in_shard;
 pub use prefix::{is_hidden, members};
+pub(crate) use prefix::{is_iceberg_metadata, is_in_shard};
 
 use self::common::{Pace, Tally, folder_of, folders_of};
 use crate::definition::{SetKind, TableDefinition};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures_util::future::LocalBoxFuture;
 
 use super::draft::Draft;
+use super::lake::Log;
 use super::read::Splitter;
 use super::text::Sample;
 use super::write::{WritePlan, Writer};
@@ -67,12 +68,21 @@ pub enum Describer {
     },
     /// Reads the objects itself. It is polled on the backend's thread.
     Objects(fn(&Sampler, Draft) -> LocalBoxFuture<'_, Result<Draft>>),
+    /// Asks the table's log.
+    Log(&'static Log),
 }
 
 impl Descriptor {
     pub fn of(format: &Format) -> &'static Self {
         let found = DESCRIPTORS.iter().find(|it| it.format == *format);
         found.expect("every format is registered")
+    }
+
+    pub fn log(&self) -> Option<&'static Log> {
+        match self.describer {
+            Describer::Log(log) => Some(log),
+            Describer::Text { .. } | Describer::Objects(_) => None,
+        }
     }
 }
 

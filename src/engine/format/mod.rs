@@ -2,7 +2,7 @@
 //! them, which is all that other code knows of it.
 //!
 //! The other folders hold what formats share: `text` for lines and encodings, `sheet` for titles,
-//! headers and footers in a sample, `columnar` for typed columns, and `draft` for a described table.
+//! headers and footers in a sample, `columnar` for typed columns, `lake` for tables with a log, and `draft` for a described table.
 
 pub(crate) mod archive;
 mod avro;
@@ -12,12 +12,15 @@ mod check;
 pub mod columnar;
 pub mod content;
 pub mod delimited;
+mod delta;
 mod descriptor;
 pub mod draft;
 pub(crate) mod estimate;
 mod fixed;
 pub mod hints;
+mod iceberg;
 mod json;
+pub mod lake;
 pub mod orc;
 pub mod parquet;
 mod plan;
@@ -54,6 +57,8 @@ pub static DESCRIPTORS: &[&Descriptor] = &[
     &sequencefile::SEQUENCE_FILE,
     &xlsx::XLSX,
     &binary::BINARY,
+    &delta::DELTA,
+    &iceberg::ICEBERG,
 ];
 
 /// For parsing a table's options.

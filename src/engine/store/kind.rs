@@ -72,14 +72,28 @@ impl Obstacle {
     }
 }
 
+impl Entry {
+    pub fn missing_from_table(&self, url: &str) -> Error {
+        Error::new(SqlState::UNDEFINED_FILE, format!("the table's file \"{url}\" is missing"))
+            .with_hint("It may have been removed since this version of the table was current, as VACUUM and expiring snapshots do.")
+    }
+}
+
 /// For a [`Kind::Logged`] object that is not as its log says. `found` is what has its key.
 pub(super) fn not_as_logged(url: &str, logged: &Entry, found: Option<Entry>) -> Error {
     match found {
-        None => Error::new(SqlState::UNDEFINED_FILE, format!("the table's file \"{url}\" is missing"))
-            .with_hint("It may have been removed since this version of the table was current, as VACUUM and expiring snapshots do."),
-        Some(Entry { kind: Kind::Barred(obstacle), .. }) => obstacle.report("read", url),
-        Some(found) => Error::bad_file(format!("the table's file \"{url}\" is cut off or has been replaced"))
-            .with_detail(format!("It has {} bytes, and the table says {}.", found.size, logged.size)),
+        None => logged.missing_from_table(url),
+        Some(Entry {
+            kind: Kind::Barred(obstacle),
+            ..
+        }) => obstacle.report("read", url),
+        Some(found) => Error::bad_file(format!(
+            "the table's file \"{url}\" is cut off or has been replaced"
+        ))
+        .with_detail(format!(
+            "It has {} bytes, and the table says {}.",
+            found.size, logged.size
+        )),
     }
 }
 

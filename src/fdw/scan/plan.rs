@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use bucket_engine::{Result, SqlState, scan};
 
-use bucket_engine::files::{Files, Narrowing};
-use bucket_engine::format::{self, ReadRequest};
+use bucket_engine::files::Narrowing;
+use bucket_engine::format::{self, Descriptor, ReadRequest};
+use bucket_engine::store::Account;
 
 use crate::fdw::catalog::Table;
 use crate::pg::callbacks::planner::{Estimate, Planner};
@@ -32,9 +33,10 @@ const ROW_COST: f64 = 0.01;
 pub struct Estimator;
 
 impl Planner for Estimator {
-    fn estimate(relation: &Relation, reader: Option<Oid>) -> Estimate {
+    fn estimate(relation: &Relation, reader: Option<Oid>, is_joined: bool) -> Estimate {
         let table = Table::define(relation);
         let told = table.definition.assumed_rows.map(|rows| rows as f64);
+        let reader = reader.filter(|_| is_joined || table.definition.format.has_log());
         let size = told.or_else(|| measure(relation, &table, reader?));
         let columns = table.definition.columns;
         let unique =
@@ -48,7 +50,12 @@ impl Planner for Estimator {
     }
 }
 
-async fn count_rows(mut files: Files, request: ReadRequest) -> Result<f64> {
+async fn count_rows(account: Account, request: ReadRequest) -> Result<f64> {
+    let table = &request.table;
+    if let Some(log) = Descriptor::of(table.format).log() {
+        return Ok(log.count_rows(&account, table).await?.max(1) as f64);
+    }
+    let mut files = format::files(&account, table, Narrowing::default())?;
     let mut objects = Vec::new();
     while objects.len() < MOST_OBJECTS
         && let Some(object) = files.try_next().await?
@@ -73,11 +80,12 @@ fn measure(relation: &Relation, table: &Table, reader: Oid) -> Option<f64> {
     }
     let measured = transaction::attempt(|| {
         let definition = Arc::new(table.definition.clone());
-        let files =
-            format::files(&table.account(reader), &definition, Narrowing::default()).ok()?;
         let charsets = pg::charsets(definition.text.encoding);
         let request = ReadRequest::of_all(definition, charsets, settings::max_record_size());
-        let (mut size, deadline) = (pin!(count_rows(files, request)), Instant::now() + PATIENCE);
+        let (mut size, deadline) = (
+            pin!(count_rows(table.account(reader), request)),
+            Instant::now() + PATIENCE,
+        );
         wait::block_on(poll_fn(|cx| match size.as_mut().poll(cx) {
             Poll::Pending if Instant::now() >= deadline => Poll::Ready(None),
             polled => polled.map(Result::ok),

@@ -10,6 +10,7 @@ use crate::pg::runtime::text;
 
 pub struct ImportRequest {
     pub server: Oid,
+    pub remote_schema: String,
     pub options: Options,
     pub tables: TableList,
 }
@@ -44,6 +45,7 @@ unsafe extern "C-unwind" fn import<I: Importer>(
             let names = tables.map(|table| text::from_c((*table).relname)).collect();
             let statements = I::statements(ImportRequest {
                 server,
+                remote_schema: text::from_c((*command).remote_schema),
                 options: foreign::options((*command).options),
                 tables: match (*command).list_type {
                     ImportForeignSchemaType::FDW_IMPORT_SCHEMA_LIMIT_TO => {

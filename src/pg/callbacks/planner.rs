@@ -24,9 +24,9 @@ pub struct Estimate {
 }
 
 pub trait Planner {
-    /// `reader` is given if the table's size is not known, and is worth a request with that role's
-    /// credentials.
-    fn estimate(relation: &Relation, reader: Option<Oid>) -> Estimate;
+    /// `reader` is given if the table's size is not known, and may be asked for with that role's
+    /// credentials. It matters most if the table `is_joined`.
+    fn estimate(relation: &Relation, reader: Option<Oid>, is_joined: bool) -> Estimate;
 }
 
 impl Routine {
@@ -55,13 +55,16 @@ unsafe extern "C-unwind" fn size<P: Planner>(
     // SAFETY: the planner passes live nodes, and has locked the table.
     unsafe {
         boundary(|| {
-            let reader =
-                ((*rel).tuples < 0.0 && is_joined(root, rel)).then(|| match (*rel).userid {
-                    Oid::INVALID => roles::current_user(),
-                    owner_of_view => owner_of_view,
-                });
-            let estimate =
-                P::estimate(&Relation::open(table).expect("the table is locked"), reader);
+            // A partition is never asked, as there may be thousands.
+            let reader = ((*rel).tuples < 0.0 && is_base(&*rel)).then(|| match (*rel).userid {
+                Oid::INVALID => roles::current_user(),
+                owner_of_view => owner_of_view,
+            });
+            let estimate = P::estimate(
+                &Relation::open(table).expect("the table is locked"),
+                reader,
+                reader.is_some() && is_joined(root),
+            );
             if (*rel).tuples < 0.0 {
                 (*rel).tuples = estimate.assumed_rows;
             }
@@ -86,19 +89,20 @@ unsafe extern "C-unwind" fn size<P: Planner>(
     }
 }
 
-/// Whether the query, or one around it, joins anything. A partition never counts, as there may be
-/// thousands.
-unsafe fn is_joined(root: *mut pg_sys::PlannerInfo, rel: *mut pg_sys::RelOptInfo) -> bool {
-    let is_base = |rel: &pg_sys::RelOptInfo| rel.reloptkind == pg_sys::RelOptKind::RELOPT_BASEREL;
+fn is_base(rel: &pg_sys::RelOptInfo) -> bool {
+    rel.reloptkind == pg_sys::RelOptKind::RELOPT_BASEREL
+}
+
+/// Whether the query, or one around it, joins anything.
+unsafe fn is_joined(root: *mut pg_sys::PlannerInfo) -> bool {
     // SAFETY: the nodes are the planner's, and a level's array has as many places as it counts.
     unsafe {
         let mut levels = iter::successors(root.as_ref(), |level| level.parent_root.as_ref());
-        is_base(&*rel)
-            && levels.any(|level| {
-                let places = 0..level.simple_rel_array_size as usize;
-                let rels = places.filter_map(|place| (*level.simple_rel_array.add(place)).as_ref());
-                rels.filter(|rel| is_base(rel)).count() > 1
-            })
+        levels.any(|level| {
+            let places = 0..level.simple_rel_array_size as usize;
+            let rels = places.filter_map(|place| (*level.simple_rel_array.add(place)).as_ref());
+            rels.filter(|rel| is_base(rel)).count() > 1
+        })
     }
 }
 

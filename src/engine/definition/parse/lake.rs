@@ -18,6 +18,7 @@ const OF_PLAIN_FILES: &[&str] = &[
     "include_hidden",
     "manifest",
     "manifest_file",
+    "member_filter",
     "path_filter",
     "require_marker",
 ];

@@ -15,6 +15,7 @@ use std::rc::Rc;
 
 use async_trait::async_trait;
 pub use selection::{Selector, is_hidden, is_in_shard};
+pub use table_logs::is_iceberg_metadata;
 
 use self::listing::Listing;
 use super::{FileSet, FolderJudge, Narrowing};

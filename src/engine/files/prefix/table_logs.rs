@@ -101,15 +101,17 @@ impl TableLogs {
     }
 }
 
+const DELTA: &str = "a Delta Lake";
+const ICEBERG: &str = "an Iceberg";
 const ACID: &str = "a Hive ACID";
 
 /// The folder and kind of the table whose log `key` belongs to.
 fn table_of(key: &str) -> Option<(&str, &'static str)> {
     folders_of(key).find_map(|folder| {
         let kind = match key[folder.len()..].split_once('/')? {
-            ("_delta_log", _) => "a Delta Lake",
+            ("_delta_log", _) => DELTA,
             (".hoodie", _) => "a Hudi",
-            ("metadata", name) if is_iceberg_metadata(name) => "an Iceberg",
+            ("metadata", name) if is_iceberg_metadata(name) => ICEBERG,
             (subfolder, name) if is_acid(subfolder, name) => ACID,
             _ => return None,
         };
@@ -122,7 +124,7 @@ fn is_number(text: &str) -> bool {
 }
 
 /// `v1.metadata.json`, `00001-….metadata.json`, a manifest list, a manifest, or the version's hint.
-fn is_iceberg_metadata(name: &str) -> bool {
+pub fn is_iceberg_metadata(name: &str) -> bool {
     if let Some(stem) = name.strip_suffix(".avro") {
         let is_manifest = (stem.rsplit_once("-m"))
             .is_some_and(|(id, number)| id.len() >= 32 && is_number(number));
@@ -163,9 +165,24 @@ fn refusal(bucket: &Bucket, folder: &str, kind: &str) -> Error {
         "\"{}\" is {kind} table, which cannot be read as plain files",
         bucket.url(folder)
     );
+    let read_as = |format| {
+        format!(
+            "Read it with location '{}' and format '{format}'.",
+            bucket.url(folder)
+        )
+    };
+    let remedy = match kind {
+        DELTA => read_as("delta"),
+        ICEBERG => read_as("iceberg"),
+        _ => "Have its current rows exported.".to_owned(),
+    };
     Error::new(SqlState::WRONG_OBJECT_TYPE, message)
-        .with_detail("Its files also hold rows that it has deleted or replaced, or never committed.")
-        .with_hint("Have its current rows exported. The option ignore_table_log 'true' reads every file, with those rows too.")
+        .with_detail(
+            "Its files also hold rows that it has deleted or replaced, or never committed.",
+        )
+        .with_hint(
+            remedy + " The option ignore_table_log 'true' reads every file, with those rows too.",
+        )
 }
 
 #[cfg(test)]

@@ -60,5 +60,5 @@ pub static AVRO: Descriptor = Descriptor {
 };
 
 fn survey(source: Source) -> Result<Survey> {
-    columnar::survey(&AVRO.format, open(source)?)
+    columnar::survey(open(source)?)
 }

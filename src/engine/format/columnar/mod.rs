@@ -5,6 +5,7 @@
 //! ```
 
 mod bind;
+pub(super) mod blocks;
 pub(super) mod calendar;
 mod cells;
 mod describe;
@@ -16,7 +17,7 @@ pub(super) mod inflate;
 pub(super) mod item;
 pub(super) mod legacy;
 pub(super) mod limits;
-mod nested;
+pub(super) mod nested;
 pub(super) mod outgoing;
 pub(super) mod scan;
 pub(super) mod sift;

@@ -50,6 +50,9 @@ pub trait Decoder: Send {
     /// Decodes at least one of the `left` rows. Gives their number, and a vector for each field of
     /// the selection.
     fn decode(&mut self, left: u64) -> Result<(usize, Vec<Vector>)>;
+
+    /// Takes out of `rows`, which are among those last decoded, the ones that a table has deleted.
+    fn drop_deleted(&self, _rows: &mut Vec<u32>) {}
 }
 
 /// What a scan needs of one file.
@@ -70,6 +73,24 @@ impl Selection {
             fields: places.iter().map(|&at| file.fields()[at].clone()).collect(),
             places,
             bindings: Vec::new(),
+        }
+    }
+
+    /// For a file that this one is made from. Groups are skipped by the fields that `unchanged` finds
+    /// in it, which must be among `places`.
+    pub fn within(
+        &self,
+        file: &dyn File,
+        places: Vec<usize>,
+        unchanged: impl Fn(usize) -> Option<usize>,
+    ) -> Self {
+        let binding = |&(column, slot, _): &(usize, usize, Members)| {
+            let slot = places.binary_search(&unchanged(self.places[slot])?).ok()?;
+            Some((column, slot, Members::default()))
+        };
+        Self {
+            bindings: self.bindings.iter().filter_map(binding).collect(),
+            ..Self::of_places(self.plan.clone(), file, places)
         }
     }
 
@@ -100,7 +121,7 @@ impl Selection {
     pub fn may_match<'a>(&self, summary: impl Fn(usize) -> Summary<'a>) -> bool {
         self.tested().all(|(slot, target)| {
             let ty = &self.fields[slot].ty;
-            ty.is_nested() || summary(self.places[slot]).may_pass(ty, target, self.rules())
+            ty.is_nested() || summary(self.places[slot]).may_pass(ty, target)
         })
     }
 
@@ -299,6 +320,9 @@ impl Batches {
         let tested = selection.tested();
         let tested = tested.map(|(slot, target)| (decoded.view(slot), target));
         decoded.wanted = sift(tested, count, selection.rules());
+        if let Some(decoder) = &self.group.decoder {
+            decoder.drop_deleted(&mut decoded.wanted);
+        }
         Ok(decoded)
     }
 }

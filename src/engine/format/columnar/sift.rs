@@ -29,7 +29,12 @@ impl Summary<'_> {
     };
 
     /// Whether a row could pass each of the target's tests.
-    pub fn may_pass(&self, ty: &FileType, target: &Target, rules: Rules) -> bool {
+    pub fn may_pass(&self, ty: &FileType, target: &Target) -> bool {
+        let rules = Rules {
+            zone_offset: target.zone.fixed_offset(),
+            fill_missing_fields: false,
+            strict: target.is_strict,
+        };
         let bounds = self.bounds.as_ref().filter(|bounds| {
             // Bytes may hold a UUID or its text, which sort differently.
             let is_mixed = *ty == FileType::Binary && target.column.ty == ColumnType::Uuid;

@@ -1,21 +1,13 @@
 //! What a file's columns are and hold, and the types that suit those of several files.
 
-use std::sync::Arc;
-
+use super::blocks::Blocks;
 use super::item::Item;
-use super::scan::{File, Selection};
+use super::scan::File;
 use super::types::{Clock, FileType, Unit};
-use super::vector::View;
 use crate::Result;
-use crate::definition::{Format, TableDefinition};
-use crate::format::{ReadPlan, ReadRequest};
-use crate::value::charset::Utf8Only;
 
 /// How many rows are looked at for what the footer does not tell.
 const SAMPLED_ROWS: usize = 64 << 10;
-/// With so little fetched ahead, little is fetched in vain.
-const AHEAD_BYTES: usize = 4 << 20;
-const MAX_RECORD_BYTES: usize = 64 << 20;
 
 pub struct Survey {
     pub has_rows: bool,
@@ -46,7 +38,7 @@ pub enum AsText {
     MixedTypes,
 }
 
-pub fn survey(format: &'static Format, mut file: Box<dyn File>) -> Result<Survey> {
+pub fn survey(file: Box<dyn File>) -> Result<Survey> {
     let fields = file.fields().to_vec();
     let known = file.holds_values()?;
     let has_rows = file.has_rows();
@@ -61,10 +53,20 @@ pub fn survey(format: &'static Format, mut file: Box<dyn File>) -> Result<Survey
     for &place in &open {
         holds_values[place] = known[place].is_some();
     }
-    visit_first_rows(format, &mut *file, &open, |place, item| {
-        holds_values[place] |= !matches!(item, Item::Null);
-        holds_nanos[place] |= has_nanos(item);
-    })?;
+    let (mut rows, mut seen) = (
+        Blocks::new(file, |place, _| open.binary_search(&place).is_ok())?,
+        0,
+    );
+    while seen < SAMPLED_ROWS
+        && let Some(record) = rows.next_record()?
+    {
+        for (slot, &place) in open.iter().enumerate() {
+            let item = record.at(slot);
+            holds_values[place] |= !matches!(item, Item::Null);
+            holds_nanos[place] |= has_nanos(&item);
+        }
+        seen += 1;
+    }
     let columns = fields.into_iter().enumerate().map(|(place, field)| {
         let declared = Content::of(field.ty);
         let held = match &declared.ty {
@@ -82,41 +84,6 @@ pub fn survey(format: &'static Format, mut file: Box<dyn File>) -> Result<Survey
         has_rows,
         columns: columns.collect(),
     })
-}
-
-fn visit_first_rows(
-    format: &'static Format,
-    file: &mut dyn File,
-    places: &[usize],
-    mut visit: impl FnMut(usize, &Item),
-) -> Result<()> {
-    let mut table = TableDefinition::new(format, Vec::new());
-    table.read_ahead_bytes = AHEAD_BYTES;
-    let plan = ReadPlan::new(ReadRequest::of_all(
-        Arc::new(table),
-        Arc::new(Utf8Only),
-        MAX_RECORD_BYTES,
-    ))?;
-    let selection = Selection::of_places(Arc::new(plan), file, places.to_vec());
-    let mut seen = 0;
-    while !places.is_empty()
-        && seen < SAMPLED_ROWS
-        && let Some(mut group) = file.next_group(&selection)?
-    {
-        while seen < SAMPLED_ROWS
-            && !group.rows.is_empty()
-            && let Some(decoder) = &mut group.decoder
-        {
-            let (count, vectors) = decoder.decode(group.rows.end - group.rows.start)?;
-            for (&place, vector) in places.iter().zip(&vectors) {
-                let view = View::new(&file.fields()[place].ty, vector);
-                (0..count).for_each(|row| visit(place, &view.item(row)));
-            }
-            group.rows.start += count as u64;
-            seen += count;
-        }
-    }
-    Ok(())
 }
 
 /// JSON holds any time, so this looks no deeper than an array's elements.

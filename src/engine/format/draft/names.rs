@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::definition::Location;
+use crate::definition::TableDefinition;
 
 const MAX_NAME_BYTES: usize = 63;
 const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];
@@ -18,7 +18,11 @@ pub fn column_name(label: &str, position: usize, taken: &mut HashSet<String>) ->
 }
 
 /// After the last folder or file name that the location spells out, or else its bucket.
-pub fn table_name(location: &Location) -> String {
+pub fn table_name(table: &TableDefinition) -> String {
+    if let Some(name) = table.lake.name.last() {
+        return folder_name(name, &mut HashSet::new());
+    }
+    let location = &table.locations[0];
     let is_name = |name: &&str| !name.is_empty() && !name.contains('=');
     let last = location.prefix.rsplit('/').find(is_name);
     let stem = last.and_then(|name| name.split('.').find(|part| !part.is_empty()));

@@ -110,6 +110,16 @@ pub struct Type {
     pub precision: Option<u32>,
     #[prost(uint32, optional, tag = "6")]
     pub scale: Option<u32>,
+    #[prost(message, repeated, tag = "7")]
+    pub attributes: Vec<Attribute>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Attribute {
+    #[prost(bytes = "vec", tag = "1")]
+    pub key: Vec<u8>,
+    #[prost(bytes = "vec", tag = "2")]
+    pub value: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Debug, Enumeration)]

@@ -13,6 +13,8 @@ mod stream;
 mod stripe;
 mod write;
 
+pub(super) use file::open;
+
 use super::columnar::{self, Survey};
 use super::content::has_control_bytes;
 use super::{Describer, Descriptor, Export, KeptAs, Magic};
@@ -66,5 +68,5 @@ pub static ORC: Descriptor = Descriptor {
 };
 
 pub fn survey(source: Source) -> Result<Survey> {
-    columnar::survey(&ORC.format, file::open(source)?)
+    columnar::survey(file::open(source)?)
 }

@@ -38,6 +38,11 @@ impl Schema {
     }
 }
 
+fn iceberg_id(ty: &Type) -> Option<i32> {
+    let attribute = ty.attributes.iter().find(|it| it.key == b"iceberg.id")?;
+    str::from_utf8(&attribute.value).ok()?.parse().ok()
+}
+
 fn read_type(types: &[Type], next: &mut u32, depth: usize) -> Result<FileType> {
     limits::check_depth(depth)?;
     let invalid = || damaged("its schema is not valid");
@@ -56,8 +61,18 @@ fn read_type(types: &[Type], next: &mut u32, depth: usize) -> Result<FileType> {
         TypeKind::Map => FileType::Map(children.try_into().map_err(|_| invalid())?),
         TypeKind::Union => FileType::Union(children),
         TypeKind::Struct if children.len() == ty.field_names.len() => {
-            let members = ty.field_names.iter().cloned().zip(children);
-            FileType::Struct(members.map(|(name, ty)| Field::new(name, ty)).collect())
+            let members = ty
+                .field_names
+                .iter()
+                .cloned()
+                .zip(children)
+                .zip(&ty.subtypes);
+            let field = |((name, ty), &own): (_, &u32)| Field {
+                name,
+                ty,
+                id: iceberg_id(&types[own as usize]),
+            };
+            FileType::Struct(members.map(field).collect())
         }
         TypeKind::List | TypeKind::Struct => return Err(invalid()),
         _ if !children.is_empty() => return Err(invalid()),

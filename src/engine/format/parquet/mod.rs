@@ -14,6 +14,8 @@ mod statistics;
 mod thrift;
 mod write;
 
+pub(super) use file::open;
+
 use super::columnar::{self, Survey};
 use super::content::has_control_bytes;
 use super::{Describer, Descriptor, Export, KeptAs, Magic};
@@ -58,5 +60,5 @@ pub static PARQUET: Descriptor = Descriptor {
 };
 
 pub fn survey(source: Source) -> Result<Survey> {
-    columnar::survey(&PARQUET.format, file::open(source)?)
+    columnar::survey(file::open(source)?)
 }

@@ -57,6 +57,11 @@ const REGISTRIES: [(&str, &[&str]); 3] = [
             "hints",
             // Typed formats keep their bad rows in it.
             "json",
+            "lake",
+            // Delta and Iceberg tables are made of these.
+            "avro",
+            "orc",
+            "parquet",
             "sheet",
             "text",
         ],
