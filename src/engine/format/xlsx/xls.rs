@@ -10,7 +10,7 @@ use super::book::{Book, Rows, Tab, add_tab};
 use super::content::hold;
 use super::row::Row;
 use super::values::Epoch;
-use super::xls_records::{CELL_BYTES, Formats, survey};
+use super::xls_records::{CELL_BYTES, Notes, survey};
 use super::{damaged, encrypted, exceeds_memory, too_large};
 use crate::memory::{self, Reservation};
 use crate::store::source::Ranges;
@@ -22,7 +22,7 @@ const MAX_BYTES: u64 = 64 << 20;
 pub struct Xls {
     book: RefCell<calamine::Xls<Cursor<Bytes>>>,
     tabs: Vec<Tab>,
-    formats: Vec<Formats>,
+    notes: Vec<Notes>,
     _memory: Reservation,
 }
 
@@ -39,7 +39,7 @@ impl Xls {
     }
 
     fn read(file: Bytes) -> Result<Self> {
-        let (formats, bytes) = survey(&workbook_stream(&file)?)?;
+        let (notes, bytes) = survey(&workbook_stream(&file)?)?;
         let mut memory = Reservation::default();
         memory.require(bytes)?;
         let mut options = XlsOptions::default();
@@ -57,13 +57,13 @@ impl Xls {
                 sheet.visible != SheetVisible::Visible,
             )?;
         }
-        if tabs.is_empty() || tabs.len() != formats.len() {
+        if tabs.is_empty() || tabs.len() != notes.len() {
             return Err(damaged("its list of sheets is malformed"));
         }
         Ok(Self {
             book: RefCell::new(book),
             tabs,
-            formats,
+            notes,
             _memory: memory,
         })
     }
@@ -85,7 +85,7 @@ impl Book for Xls {
         Ok(Box::new(Sheet {
             _memory: Reservation::of(bytes + cells.used_cells().map(text_bytes).sum::<usize>()),
             cells,
-            formats: self.formats[sheet].clone(),
+            notes: self.notes[sheet].clone(),
             epoch: match book.has_1904_epoch() {
                 true => Epoch::Of1904,
                 false => Epoch::Of1900,
@@ -97,7 +97,7 @@ impl Book for Xls {
 
 struct Sheet {
     cells: Range<Data>,
-    formats: Formats,
+    notes: Notes,
     epoch: Epoch,
     done: usize,
     _memory: Reservation,
@@ -111,8 +111,9 @@ impl Rows for Sheet {
             self.done += 1;
             row.start(index + 1);
             for (column, cell) in (left as usize..).zip(cells) {
+                let place = (index as u16, column as u16);
                 let mut add_number = |value| {
-                    let shown = self.formats.get(&(index as u16, column as u16));
+                    let shown = self.notes.formats.get(&place);
                     row.add_number(
                         column,
                         value,
@@ -121,6 +122,7 @@ impl Rows for Sheet {
                     )
                 };
                 match cell {
+                    _ if self.notes.uncomputed.contains(&place) => row.add_uncomputed(column),
                     Data::Int(value) => add_number(*value as f64),
                     Data::Float(value) => add_number(*value),
                     Data::DateTime(value) => add_number(value.as_f64()),

@@ -1,7 +1,7 @@
 //! A walk over an xls workbook's records, before calamine reads them. It bounds the memory that
 //! this takes, and notes the number formats, which calamine does not tell.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::iter;
 
 use super::values::Shown;
@@ -15,6 +15,7 @@ const FORMULA: u16 = 0x0006;
 const EOF: u16 = 0x000A;
 const FILE_PASS: u16 = 0x002F;
 const CONTINUE: u16 = 0x003C;
+const WRITE_ACCESS: u16 = 0x005C;
 const BOUND_SHEET: u16 = 0x0085;
 const MUL_RK: u16 = 0x00BD;
 const XF: u16 = 0x00E0;
@@ -29,8 +30,16 @@ const SHARED_FORMULA: u16 = 0x04BC;
 const BOF: u16 = 0x0809;
 const BIFF8: usize = 0x0600;
 
-/// By row and column, for the numbers that are not shown as numbers.
-pub type Formats = HashMap<(u16, u16), Shown>;
+/// A formula's result, if that is empty text.
+const EMPTY_RESULT: &[u8] = b"\x03\0\0\0\0\0\xff\xff";
+
+/// What calamine does not tell of a sheet's cells, by row and column.
+#[derive(Clone, Default)]
+pub struct Notes {
+    /// For the numbers that are not shown as numbers.
+    pub formats: HashMap<(u16, u16), Shown>,
+    pub uncomputed: HashSet<(u16, u16)>,
+}
 
 /// Each one's type and content.
 fn records(mut stream: &[u8]) -> impl Iterator<Item = (u16, &[u8])> + Clone {
@@ -52,14 +61,17 @@ fn double_word(data: &[u8], at: usize) -> usize {
     word(data, at) | word(data, at + 2) << 16
 }
 
-/// Each sheet's formats, and about how much memory calamine will take.
-pub fn survey(stream: &[u8]) -> Result<(Vec<Formats>, usize)> {
+/// Each sheet's notes, and about how much memory calamine will take.
+pub fn survey(stream: &[u8]) -> Result<(Vec<Notes>, usize)> {
+    let mut is_computed = true;
     let (mut custom, mut styles, mut starts) = (HashMap::new(), Vec::new(), Vec::new());
     let (mut lengths, mut is_biff8, mut globals) = (Vec::new(), true, records(stream));
     while let Some((kind, data)) = globals.next().filter(|(kind, _)| *kind != EOF) {
         match kind {
             FILE_PASS => return Err(encrypted()),
             BOF => is_biff8 = word(data, 0) >= BIFF8,
+            // xlwt stores empty text for every formula, and is known by a name without a length.
+            WRITE_ACCESS => is_computed = !is_biff8 || word(data, 0) <= data.len(),
             BOUND_SHEET => starts.push(double_word(data, 0)),
             XF => styles.push(word(data, 2)),
             FORMAT => _ = custom.insert(word(data, 0), Shown::of_code(&code(data, is_biff8))),
@@ -75,27 +87,30 @@ pub fn survey(stream: &[u8]) -> Result<(Vec<Formats>, usize)> {
     let mut bytes = stream.len() + lengths.len() * size_of::<String>();
     let survey_sheet = |start: usize| {
         let sheet = stream.get(start..).unwrap_or_default();
-        survey_sheet(sheet, &styles, &lengths, &mut bytes)
+        survey_sheet(sheet, &styles, &lengths, is_computed, &mut bytes)
     };
-    let formats = starts
+    let notes = starts
         .into_iter()
         .map(survey_sheet)
         .collect::<Result<_>>()?;
-    Ok((formats, bytes))
+    Ok((notes, bytes))
 }
 
 fn survey_sheet(
     sheet: &[u8],
     styles: &[Shown],
     lengths: &[u16],
+    is_computed: bool,
     bytes: &mut usize,
-) -> Result<Formats> {
-    let (mut formats, mut depth, mut last) = (Formats::new(), 0, 0);
+) -> Result<Notes> {
+    let (mut notes, mut depth, mut last) = (Notes::default(), 0, 0);
     let (mut formulas, mut longest_shared) = (0, 0);
     for (kind, data) in records(sheet) {
         let mut add_number = |column: usize, style: usize| {
             if let Some(&shown) = styles.get(style).filter(|&&it| it != Shown::Number) {
-                formats.insert((word(data, 0) as u16, column as u16), shown);
+                notes
+                    .formats
+                    .insert((word(data, 0) as u16, column as u16), shown);
             }
         };
         *bytes += CELL_BYTES + data.len();
@@ -105,13 +120,17 @@ fn survey_sheet(
             EOF => {
                 // Each cell gets its own copy of a formula that it shares.
                 *bytes += formulas * longest_shared;
-                return check_memory(*bytes).map(|()| formats);
+                return check_memory(*bytes).map(|()| notes);
             }
             // A chart's.
             _ if depth > 1 => {}
             NUMBER | RK | FORMULA => {
                 formulas += usize::from(kind == FORMULA);
                 add_number(word(data, 2), word(data, 4));
+                if kind == FORMULA && !is_computed && data.get(6..14) == Some(EMPTY_RESULT) {
+                    let place = (word(data, 0) as u16, word(data, 2) as u16);
+                    notes.uncomputed.insert(place);
+                }
             }
             MUL_RK => {
                 for cell in 0..data.len().saturating_sub(6) / 6 {

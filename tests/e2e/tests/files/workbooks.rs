@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use bucket_e2e::*;
+use bucket_rig::peers::{Reply, Web};
 
 use crate::shape;
 
@@ -275,6 +276,20 @@ put('a', book([['Report'], [], head, *rows, [], ['Total', None, 21.75]], lambda 
         ),
         "02134"
     );
+}
+
+#[test]
+fn a_stream_is_described_and_read_into_a_database_of_another_encoding() {
+    let t = Setup::default().encoding("LATIN1").start();
+    let books = books("put('a', book([['id', 'name'], [1, 'é'], [2, 'b']]))");
+    let web = Web::start(move |_| Reply::new(200, &*books["a"]).chunked()).unwrap();
+    let host = web.host();
+    t.run(&format!(
+        "CREATE SERVER site FOREIGN DATA WRAPPER bucket_fdw OPTIONS (allowed_hosts '{host}')"
+    ));
+    let describe = format!("SELECT bucket_fdw.describe('site', 'http://{host}/export', 't')");
+    t.run(&t.value(&describe));
+    assert_eq!(t.lines("TABLE t"), ["1|é", "2|b"]);
 }
 
 #[test]

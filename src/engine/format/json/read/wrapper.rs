@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use memchr::memchr2;
+
 use super::syntax::{MAX_DEPTH, broken};
 use crate::definition::{PathStep, loose_name};
 use crate::format::text::Cut;
@@ -26,6 +28,11 @@ enum State {
     InString { is_key: bool, is_escaped: bool },
     InWord,
 }
+
+const IN_VALUE_STRING: State = State::InString {
+    is_key: false,
+    is_escaped: false,
+};
 
 /// An open object or array that lies on the path.
 #[derive(Default)]
@@ -73,6 +80,11 @@ impl Wrapper {
             cut.len += 1;
             cut.lines += usize::from(byte == b'\r' || (byte == b'\n' && !self.is_after_return));
             self.is_after_return = byte == b'\r';
+            if self.state == IN_VALUE_STRING {
+                let rest = &bytes[cut.len..];
+                let plain = &rest[..memchr2(b'"', b'\\', rest).unwrap_or(rest.len())];
+                cut.len += memchr2(b'\r', b'\n', plain).unwrap_or(plain.len());
+            }
             if opens {
                 return Ok(true);
             }
@@ -187,10 +199,7 @@ impl Wrapper {
                 self.open.push(b']');
                 State::FirstElement
             }
-            b'"' => State::InString {
-                is_key: false,
-                is_escaped: false,
-            },
+            b'"' => IN_VALUE_STRING,
             _ => {
                 self.token.clear();
                 self.token.push(byte);
