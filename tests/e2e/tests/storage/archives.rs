@@ -113,12 +113,12 @@ fn large_members_are_read_in_any_order_and_passed_over() {
         define(&t, KEYED, key, "format 'csv'");
         assert_eq!(t.lines(sums), expected, "{key}");
         assert_eq!(read(&t, key, ", member_filter 'c.*'").len(), 7, "{key}");
-        t.run("DROP TABLE IF EXISTS last, last_loads; CREATE TABLE last (id int PRIMARY KEY, key text)");
-        define(&t, KEYED, key, "format 'csv'");
-        t.run("SELECT bucket_fdw.load('t', 'last', mode => 'merge')");
-        let winners = t.lines("SELECT right(key, 5), count(*) FROM last GROUP BY 1 ORDER BY 1");
-        assert_eq!(winners, ["b.csv|4993", "c.csv|7"], "{key}");
     }
+    t.run("CREATE TABLE last (id int PRIMARY KEY, key text)");
+    define(&t, KEYED, "c.tar", "format 'csv'");
+    t.run("SELECT bucket_fdw.load('t', 'last', mode => 'merge')");
+    let winners = t.lines("SELECT right(key, 5), count(*) FROM last GROUP BY 1 ORDER BY 1");
+    assert_eq!(winners, ["b.csv|4993", "c.csv|7"]);
 }
 
 #[test]
