@@ -70,7 +70,8 @@ impl Shown {
         }
         let marks = marks.replace("general", "#");
         // Letters beside a number's digits are its unit, but for the fraction of seconds.
-        let is_number = marks.contains(['#', '?']) || marks.starts_with('0');
+        let has_fraction = marks.contains("s.0") || marks.contains("s,0");
+        let is_number = marks.contains(['#', '?']) || (marks.contains('0') && !has_fraction);
         let has_time = marks.contains(['h', 's']);
         match () {
             () if marks.len() > 1 && marks.chars().all(|it| it == '0') => {

@@ -58,7 +58,7 @@ put('1900', book(moments))
 put('1904', book(moments, lambda wb, _: setattr(wb, 'epoch', openpyxl.utils.datetime.CALENDAR_MAC_1904)))
 put('iso', book(moments, lambda wb, _: setattr(wb, 'iso_dates', True)))
 put('early', book([[date(1900, 2, 28)], [(60, 'yyyy-mm-dd')], [date(1900, 3, 1)], [date(1850, 1, 1)]]))
-values = [1e21, 1.5, 1e-7, 12.0, -3, (0.25, '0%'), (2134, '00000'), (21341234, '00000\\-0000'), '007', True,
+values = [1e21, 1.5, 1e-7, 12.0, (-3, 'USD 0.00'), (0.25, '0%'), (2134, '00000'), (21341234, '00000\\-0000'), '007', True,
           (5, '0 "days"'), 'a "b",\nc', ' é_x000D_<&> ', '#1']
 content = edited(book([[it] for it in values]), b'<v>1.5<', b'<v>1.1000000000000001<')
 put('values', content)
