@@ -14,7 +14,7 @@ use crate::pg::catalog::foreign::Options;
 use crate::pg::catalog::relation::Relation;
 use crate::pg::catalog::roles;
 use crate::pg::exec::query;
-use crate::pg::runtime::error::{OrRaise, notify, raise};
+use crate::pg::runtime::error::{OrRaise, raise};
 use crate::pg::runtime::text;
 
 /// Starts the names of the objects.
@@ -35,13 +35,9 @@ pub fn export_query(
         text::require_intact(value, &format!("option \"{name}\""));
     }
     let user = roles::current_user();
-    let notices = definition::validate(
-        format::all(),
-        Scope::Table,
-        &options,
-        roles::is_superuser(user),
-    );
-    notices.or_raise().iter().for_each(notify);
+    let is_superuser = roles::is_superuser(user);
+    // Its notices are about a table that is kept.
+    definition::validate(format::all(), Scope::Table, &options, is_superuser).or_raise();
     query::with_result(sql, |result| {
         let mut relation = Relation::of_types(TABLE_NAME, result.columns());
         relation.options = options;

@@ -61,7 +61,7 @@ impl Schema {
     pub fn read(text: &[u8]) -> Result<Self> {
         limits::check("its schema", text.len() as u64, MAX_SCHEMA_BYTES, "bytes")?;
         memory::require(text.len() * TREE_BYTES)?;
-        let json: Json = serde_json::from_slice(text).map_err(|error| {
+        let json: Json = serde_json::from_slice(&without_odd_floats(text)).map_err(|error| {
             match error.to_string().starts_with("recursion limit") {
                 true => Error::new(
                     SqlState::PROGRAM_LIMIT_EXCEEDED,
@@ -79,6 +79,24 @@ impl Schema {
             },
         })
     }
+}
+
+/// Python writes a default of NaN or infinity as a bare word, which is no JSON. No default is used.
+fn without_odd_floats(mut rest: &[u8]) -> Vec<u8> {
+    let (mut json, mut is_quoted) = (Vec::with_capacity(rest.len()), false);
+    while let Some(&byte) = rest.first() {
+        let word = || (rest.strip_prefix(b"NaN")).or_else(|| rest.strip_prefix(b"Infinity"));
+        if !is_quoted && let Some(after) = word() {
+            json.push(b'0');
+            rest = after;
+            continue;
+        }
+        is_quoted ^= byte == b'"';
+        let (taken, after) = rest.split_at(rest.len().min(1 + usize::from(byte == b'\\')));
+        json.extend_from_slice(taken);
+        rest = after;
+    }
+    json
 }
 
 /// How much a schema holds once every name in it stands for its type.

@@ -141,6 +141,8 @@ fn odd_but_sound_files_read() {
         r#"
 put('empty.avro', written(record('row', other='int'), []))
 put('gaps.avro', by_hand(record('row', value='int'), (0, b''), (1, long(1)), (0, b''), (1, long(2)), (0, b'')))
+defaults = {'name': 'value', 'doc': '\\"', 'type': {'type': 'array', 'items': 'double'}, 'default': [float('nan'), -float('inf')]}
+put('defaults.avro', written({**record('NaN'), 'fields': [defaults]}, [{'value': [0.5]}]))
 put('bare.avro', written('long', [1, 2]))
 sized = long(-2) + long(2) + long(1) + long(2) + long(1) + long(3) + b'\0'
 put('sized.avro', by_hand(record('row', value={'type': 'array', 'items': 'int'}), (1, sized)))
@@ -151,6 +153,7 @@ put('spark.avro', by_hand(record('row', value=logical('int', 'date')), (1, long(
     for (key, expected) in [
         ("empty.avro", &[][..]),
         ("gaps.avro", &["1", "2"]),
+        ("defaults.avro", &["[0.5]"]),
         ("bare.avro", &["1", "2"]),
         ("sized.avro", &["[1,2,3]"]),
         ("spark.avro", &["0001-01-01"]),
