@@ -90,6 +90,14 @@ fn tables_that_any_role_could_create_gain_no_rights_and_hide_their_secrets() {
 #[test]
 fn exports_read_by_their_manifests_beside_new_ones() {
     let t = updated();
+    for format in ["parquet", "orc"] {
+        // One total has 25 decimals, so the table needs the upgrade step.
+        t.error(&format!("INSERT INTO {format}_out TABLE exported"))
+            .has("as_text");
+        t.run(&format!(
+            "ALTER FOREIGN TABLE {format}_out ALTER total OPTIONS (as_text 'true')"
+        ));
+    }
     for format in ["csv", "json", "parquet", "orc"] {
         let back = format!("TABLE {format}_back");
         t.run(&format!("ALTER FOREIGN {back} OPTIONS (manifest 'true')"));
