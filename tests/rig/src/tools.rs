@@ -105,11 +105,16 @@ const PYTHON_PEERS: [&str; 6] = [
 
 /// A Python interpreter that can import the [`PYTHON_PEERS`].
 pub fn python() -> Result<PathBuf> {
-    let environment = cached("python-peers", |folder| {
-        eprintln!("installing {PYTHON_PEERS:?} into {}", folder.display());
+    python_with("peers", &PYTHON_PEERS)
+}
+
+/// The interpreter of a cached virtual environment that holds `packages`.
+pub fn python_with(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let environment = cached(&format!("python-{name}"), |folder| {
+        eprintln!("installing {packages:?} into {}", folder.display());
         output(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
         let mut pip = Command::new(folder.join("bin/pip"));
-        output(pip.args(["install", "--quiet"]).args(PYTHON_PEERS)).map(drop)
+        output(pip.args(["install", "--quiet"]).args(packages)).map(drop)
     })?;
     Ok(environment.join("bin/python"))
 }

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use bucket_rig::Store;
 use bucket_rig::folders::cached;
 use bucket_rig::process::{output, run};
 use tpchgen::csv::LineItemCsv;
 use tpchgen::generators::LineItemGenerator;
 
-use super::stage::Stage;
+use super::stage::{BUCKET, Stage};
 
 pub const LINEITEM: &str = "l_orderkey bigint, l_partkey bigint, l_suppkey bigint, \
     l_linenumber int, l_quantity numeric(15,2), l_extendedprice numeric(15,2), \
@@ -45,13 +46,22 @@ impl Size {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Data {
-    /// `lineitem`, as are the next seven.
+    /// `lineitem`, as are all down to `Pieces`.
     Csv(Size),
     /// With one more row, a bad one, after every hundred.
     Dirty,
     /// The same of a fifth of the rows, where that row breaks a key, a foreign key or a check.
     Violating,
     Gzip,
+    Zip(Size),
+    /// Compressed with gzip.
+    Tar(Size),
+    /// As we export it.
+    Avro,
+    /// A sixth of the rows, which at scale 1 is a million.
+    Workbook,
+    /// JSON: one array within an object, of a tenth of the rows at full size.
+    Records(Size),
     Parquet(Size),
     /// The full Parquet object, ten times.
     TenParquets,
@@ -88,7 +98,11 @@ impl Data {
         match self {
             Self::Gzip => "data.csv.gz",
             Self::Parquet(_) | Self::WideText => "data.parquet",
-            Self::Json => "data.json",
+            Self::Json | Self::Records(_) => "data.json",
+            Self::Zip(_) => "data.zip",
+            Self::Tar(_) => "data.tar.gz",
+            Self::Avro => "data.avro",
+            Self::Workbook => "data.xlsx",
             _ => "data.csv",
         }
     }
@@ -108,7 +122,9 @@ impl Data {
     pub fn format(self) -> &'static str {
         match self {
             Self::Parquet(_) | Self::TenParquets | Self::WideText => "parquet",
-            Self::Json => "json",
+            Self::Json | Self::Records(_) => "json",
+            Self::Avro => "avro",
+            Self::Workbook => "xlsx",
             _ => "csv",
         }
     }
@@ -227,7 +243,7 @@ impl Data {
         Ok(objects)
     }
 
-    fn file(self, stage: &Stage) -> Result<PathBuf> {
+    pub fn file(self, stage: &Stage) -> Result<PathBuf> {
         match self {
             Self::Pieces(_) => return Self::Csv(Size::Tenth).file(stage),
             Self::TenParquets => return Self::Parquet(Size::Full).file(stage),
@@ -267,6 +283,46 @@ impl Data {
         match self {
             Self::Parquet(size) => convert(size),
             Self::Json => convert(Size::Tenth),
+            Self::Records(size) => {
+                let lines = std::fs::read_to_string(Self::Json.file(stage)?)?;
+                let mut records = Vec::from_iter(lines.lines());
+                records.truncate(size.of(records.len() as f64).ceil() as usize);
+                Ok(std::fs::write(
+                    file,
+                    format!("{{\"Records\":[{}]}}", records.join(",")),
+                )?)
+            }
+            Self::Zip(size) => run(Command::new("zip")
+                .arg("-qj")
+                .arg(file)
+                .arg(Self::Csv(size).file(stage)?)),
+            Self::Tar(size) => {
+                let folder = Self::Csv(size).file(stage)?.with_file_name("");
+                let mut tar = Command::new("tar");
+                run(tar
+                    .args(["-I", "gzip -1", "-cf"])
+                    .arg(file)
+                    .arg("-C")
+                    .arg(folder)
+                    .arg("data.csv"))
+            }
+            Self::Avro => {
+                let csv = Self::Csv(Size::Full);
+                stage.upload(csv)?;
+                stage.execute(&format!(
+                    "CREATE FOREIGN TABLE rows ({LINEITEM}) SERVER near OPTIONS (location 's3://{BUCKET}/{}/', format 'csv');
+                     SELECT bucket_fdw.export('TABLE rows', 'near', 's3://{BUCKET}/made/', '{{\"format\": \"avro\", \"file_name\": \"data.avro\"}}')",
+                    csv.name()
+                ))?;
+                Ok(std::fs::write(
+                    file,
+                    stage
+                        .store
+                        .get(BUCKET, "made/data.avro")?
+                        .unwrap_or_default(),
+                )?)
+            }
+            Self::Workbook => super::workbook::write(file, stage.scale),
             Self::WideText => {
                 let value = |at| format!("repeat('x', 110) || hash(n, {at}) % 10000000 AS c{at}");
                 let copy = format!(

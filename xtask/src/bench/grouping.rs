@@ -21,7 +21,7 @@ pub enum Grouping {
 }
 
 /// DuckDB's averages are floats, so both sides round them.
-fn q1(table: &str) -> String {
+pub fn q1(table: &str) -> String {
     format!(
         "SELECT l_returnflag, l_linestatus, sum(l_quantity), sum(l_extendedprice),
            sum(l_extendedprice * (1 - l_discount)), sum(l_extendedprice * (1 - l_discount) * (1 + l_tax)),

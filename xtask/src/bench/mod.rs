@@ -10,7 +10,9 @@ mod data;
 mod elsewhere;
 mod gpfdist;
 mod grouping;
+mod lakes;
 mod link;
+mod logs;
 mod meter;
 mod real_tables;
 mod report;
@@ -18,6 +20,7 @@ mod rows;
 mod stage;
 mod strain;
 mod work;
+mod workbook;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -51,7 +54,7 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
     ensure!(!rows.is_empty(), "no row's name holds {filter:?}");
 
     let pg_config = setup::postgres(postgres)?;
-    setup::packages(&["curl", "gzip", "rclone"])?;
+    setup::packages(&["curl", "gzip", "rclone", "zip"])?;
     let extension = Extension::build(&pg_config, &profile)?;
     let stage = Stage::start(
         &Installation::with_extension(&pg_config, &extension)?,

@@ -80,7 +80,9 @@ pub fn all() -> Vec<Row> {
         super::real_tables::rows(),
         scans(),
         aggregates(),
+        super::lakes::rows(),
         loads(),
+        vendors(),
         exports(),
         stores(),
         scale(),
@@ -136,6 +138,20 @@ fn loads() -> Vec<Row> {
         against_copy("`load()` of long quoted text with line breaks", Quoted, Open),
         against_copy("`load()` of timestamps and floats", Measurements, Open),
         against_copy("`load()` of GBK text", Gbk, Open),
+    ]
+}
+
+#[rustfmt::skip]
+fn vendors() -> Vec<Row> {
+    let load = |data| Load(data, Unlogged);
+    let flat = |name, data: fn(_) -> Data| row(name, Scan(data(Full), Near), TENTH, Scan(data(Tenth), Near), FlatMemory);
+    vec![
+        row("Vendors' files: `load()` from ZIP", load(Data::Zip(Full)), "our `load()` from gzip", load(Data::Gzip), TimesAsLong(1.2)),
+        row("Vendors' files: `load()` from Avro", load(Data::Avro), CLEAN_LOAD, load(CSV), TimesAsLong(1.5)),
+        row("Vendors' files: `load()` from a workbook of a million rows", load(Data::Workbook), "pandas reading it", Work::Pandas, TimesAsFast(1.0)),
+        flat("Vendors' files: memory of a scan of ZIP", Data::Zip),
+        flat("Vendors' files: memory of a scan of tar.gz", Data::Tar),
+        flat("Vendors' files: memory of a scan of JSON `records`", Data::Records),
     ]
 }
 

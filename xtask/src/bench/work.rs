@@ -10,10 +10,12 @@ use super::data::{Data, FOLDERS, LINEITEM, Size, duckdb_reader, pieces_in_a_fold
 use super::elsewhere::Elsewhere;
 use super::gpfdist;
 use super::grouping::Grouping;
+use super::lakes::Lake;
 use super::meter::{self, Sample, answer};
 use super::real_tables::Filling;
 use super::stage::{BUCKET, Route, Stage, in_parallel};
 use super::strain::Strain;
+use super::workbook;
 
 pub const SESSIONS: usize = 20;
 
@@ -38,6 +40,8 @@ pub enum Work {
     Sessions,
     FileFdw(Data, Route),
     DuckDb(Data),
+    /// Reading the workbook from a local file.
+    Pandas,
     Download,
     /// Every row is bad, and is logged.
     Rejects(Size),
@@ -47,6 +51,7 @@ pub enum Work {
     Export(Size, Codec),
     CopyTo(Codec),
     Grouping(Grouping),
+    Lake(Lake),
     Strain(Strain),
     Fill(Filling),
     Elsewhere(Elsewhere),
@@ -78,7 +83,9 @@ impl Work {
             Self::CopyFrom(Data::Csv(Size::Full), Table::Unlogged) => false,
             Self::Sessions | Self::FileFdw(..) | Self::Rejects(_) | Self::Strain(_) => true,
             Self::CopyFrom(..) | Self::CopyTo(_) | Self::Export(Size::Tenth, _) => true,
-            Self::CopyFile | Self::Export(_, Codec::Gzip) => true,
+            Self::CopyFile | Self::Export(_, Codec::Gzip) | Self::Pandas => true,
+            Self::Lake(Lake::Crowded(..)) => true,
+            Self::Scan(Data::Zip(_) | Data::Tar(_) | Data::Records(_), _) => true,
             _ => false,
         }
     }
@@ -89,6 +96,8 @@ impl Work {
             Self::Insert(data, _) | Self::Load(data, _) | Self::CopyFrom(data, _) => data,
             Self::Rejects(size) | Self::Export(size, _) | Self::Gpfdist(size) => Data::Csv(size),
             Self::Grouping(grouping) => grouping.data(),
+            Self::Lake(_) => Lake::DATA,
+            Self::Pandas => Data::Workbook,
             Self::Strain(strain) => strain.data(),
             Self::Fill(filling) => filling.data,
             Self::Threads(_)
@@ -124,6 +133,8 @@ impl Work {
             Self::Export(_, codec) => job.export(codec),
             Self::CopyTo(codec) => job.copy_to(codec),
             Self::Grouping(grouping) => grouping.run(&job),
+            Self::Lake(lake) => lake.run(&job),
+            Self::Pandas => workbook::read_with_pandas(&data.file(stage)?),
             Self::Strain(strain) => strain.run(&job),
             Self::Fill(filling) => filling.run(stage, check),
             Self::Elsewhere(work) => work.run(&job),
@@ -151,9 +162,11 @@ impl Job<'_> {
             self.data.name(),
             self.data.format()
         );
-        if self.data == Data::Gbk {
-            options += ", encoding 'GBK'";
-        }
+        options += match self.data {
+            Data::Gbk => ", encoding 'GBK'",
+            Data::Records(_) => ", records 'Records'",
+            _ => "",
+        };
         if reject {
             options += ", reject_limit 'unlimited', log_into 'rejects'";
         }
