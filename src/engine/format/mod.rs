@@ -4,7 +4,7 @@
 //! The other folders hold what formats share: `text` for lines and encodings, `sheet` for titles,
 //! headers and footers in a sample, `columnar` for typed columns, `lake` for tables with a log, and `draft` for a described table.
 
-pub(crate) mod archive;
+pub mod archive;
 mod avro;
 mod batch;
 mod binary;

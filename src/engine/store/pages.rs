@@ -7,8 +7,8 @@ use std::task::{Context, Poll, ready};
 use futures_util::TryStreamExt;
 use futures_util::stream::BoxStream;
 
-use super::{Bucket, Depth, Entry, Page, Task, spawn};
-use crate::Result;
+use super::{Bucket, Depth, Entry, Kind, Page, Task, spawn};
+use crate::{Result, SqlState};
 
 /// The most that S3 lists in one reply.
 pub const KEYS_PER_PAGE: usize = 1000;
@@ -56,6 +56,19 @@ impl Bucket {
         Pages::of(spawn(
             async move { Ok((Vec::from_iter(head.await?), None)) },
         ))
+    }
+
+    /// Like [`Self::look_up`], for what is more likely a folder. Some stores deny that a missing key is asked for.
+    pub fn look_for(&self, key: &str) -> Pages {
+        let head = self.head(key);
+        Pages::of(spawn(async move {
+            let found = match head.await {
+                Err(error) if error.sqlstate == SqlState::INSUFFICIENT_PRIVILEGE => None,
+                found => found?
+                    .filter(|entry| !matches!(entry.kind, Kind::Barred(_)) && !entry.is_empty()),
+            };
+            Ok((Vec::from_iter(found), None))
+        }))
     }
 
     /// `None` if there are more than about `limit`, or the store cannot list them all.

@@ -118,6 +118,10 @@ impl Columns {
         Ok(self.from_object.missing_folder(object))
     }
 
+    pub fn admit_archive(&self, table: &TableDefinition, archive: &Object) -> Result<(), Error> {
+        self.from_object.admit_archive(table, archive)
+    }
+
     /// Ends an object. Returns the error if only `DateStyle` has settled the order of its dates.
     pub fn take_doubt(&self, object: &Object) -> Option<Error> {
         let watched = self

@@ -337,6 +337,9 @@ impl Decoder {
                 Turn::ObjectStart
             }
             Event::MemberStart(member) => {
+                if self.is_order_known.is_none() {
+                    self.columns.admit_archive(&self.table, &current.object)?;
+                }
                 let warning = self.columns.enter(&member).transpose();
                 pass.first = warning.map(|warning| warning.map(Event::Notice));
                 let name = member.name_in(&current.object).to_owned();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bucket_engine::definition::{Column, ColumnSource, Encoding, Meta, TableDefinition};
 use bucket_engine::files::hive::{self, Folders, Partitions};
+use bucket_engine::format::archive::is_surely_plain;
 use bucket_engine::store::Object;
 use bucket_engine::value::charset::Charsets;
 use bucket_engine::value::spelling::Spelling;
@@ -100,6 +101,22 @@ impl ObjectColumns {
         self.compute(&object.url, |column, judge| {
             Some(spelling(column, object, folder(judge)))
         })
+    }
+
+    /// Refuses one that another query on these columns would have skipped, going by its name.
+    pub fn admit_archive(&self, table: &TableDefinition, archive: &Object) -> Result<(), Error> {
+        let is_of_member = |(column, _): &(Column, Judge)| {
+            is_partition(column) || column.options.source == ColumnSource::Meta(Meta::Key)
+        };
+        if !(self.columns.iter().any(is_of_member) && is_surely_plain(table, &archive.key)) {
+            return Ok(());
+        }
+        Err(Error::bad_file(format!(
+            "object \"{}\" is an archive, but is not named as one",
+            archive.url
+        ))
+        .with_detail("A condition on its members' keys or folders could pass over it.")
+        .with_hint("Set member_filter '*' on the table."))
     }
 
     /// Takes the values that every member of this object would have.

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use bucket_engine::definition::{Column, ColumnSource, ColumnType, Meta, TableDefinition};
-use bucket_engine::files::members::{may_have_members, prefix_of_objects, unpacks};
 use bucket_engine::files::{FolderJudge, FolderVerdict, Narrowing};
+use bucket_engine::format::archive::is_surely_plain;
 use bucket_engine::store::Object;
 use bucket_engine::value::input::{Comparison, Condition, Scalar, Test};
 
@@ -85,9 +85,8 @@ impl Conditions {
     pub fn narrowing(self: &Rc<Self>) -> Narrowing {
         let constant = self.on_objects.iter().filter(|qual| !qual.varies());
         let prefixes = constant.flat_map(|qual| self.key_prefixes(qual));
-        let prefix = prefixes.max_by_key(String::len).unwrap_or_default();
         Narrowing {
-            key_prefix: prefix_of_objects(&self.table, &prefix).to_owned(),
+            key_prefix: prefixes.max_by_key(String::len).unwrap_or_default(),
             folders: (!self.on_objects.is_empty()).then(|| self.clone() as _),
             ..Narrowing::default()
         }
@@ -130,10 +129,7 @@ impl Conditions {
     fn wants_members(&self, object: &Object) -> bool {
         let folder = format!("{}/", object.key);
         let agrees = |prefix: String| prefix.starts_with(&folder) || folder.starts_with(&prefix);
-        let mut prefixes = (self.on_objects.iter()).flat_map(|qual| self.key_prefixes(qual));
-        if !(may_have_members(&self.table, &object.key)
-            || (unpacks(&self.table) && prefixes.any(|prefix| prefix.starts_with(&folder))))
-        {
+        if is_surely_plain(&self.table, &object.key) {
             return false;
         }
         let is_unclear = (self.object_columns.borrow_mut().enter_archive(object)).is_err();

@@ -9,6 +9,7 @@ use std::collections::{HashMap, HashSet};
 use std::task::{Context, Poll};
 
 use super::findings::{Lookalikes, Sought, check_matched, unmatched_warnings};
+use super::members::unpacks;
 use super::one_bucket::{BucketListing, Shared};
 use crate::definition::{Container, TableDefinition};
 use crate::files::common::PASSES_PER_TURN;
@@ -20,6 +21,8 @@ pub struct Listing {
     buckets: Vec<BucketListing>,
     /// Only keys that start with this are given out.
     narrowed_to: String,
+    /// And those of archives in which such keys may lie.
+    unpacks: bool,
     /// A narrowed listing that finds nothing must still learn whether the locations match at all.
     is_probing: bool,
 }
@@ -57,6 +60,7 @@ impl Listing {
             },
             buckets,
             narrowed_to: harmless_start(key_prefix).to_owned(),
+            unpacks: unpacks(table),
             is_probing: false,
         };
         listing.plan();
@@ -89,6 +93,16 @@ impl Listing {
                 });
             listing.plan(prefixes.map(str::to_owned).collect(), exact, HashSet::new());
             listing.probe_for_logs(exact);
+            for (slash, _) in narrow.match_indices('/').filter(|_| self.unpacks) {
+                let key = &narrow[..slash];
+                let selects = |&index: &usize| {
+                    let prefix = &self.shared.sought[index].location.prefix;
+                    key == prefix || (!exact && key.starts_with(prefix))
+                };
+                if listing.sought.iter().any(selects) {
+                    listing.look_for(key);
+                }
+            }
         }
     }
 

@@ -28,20 +28,6 @@ pub fn may_have_members(table: &TableDefinition, key: &str) -> bool {
     !table.selection.member_filter.is_empty() || (unpacks(table) && is_named_as_archive(key))
 }
 
-/// What every object's key starts with, if the keys of its members or its own start with `prefix`.
-pub fn prefix_of_objects<'a>(table: &TableDefinition, prefix: &'a str) -> &'a str {
-    let mut keys = prefix.match_indices('/').map(|(slash, _)| &prefix[..slash]);
-    let could_be_listed =
-        |key: &str| (table.locations.iter()).any(|it| key.starts_with(&it.prefix));
-    // Few folders have a dot in their names, so to look at those too costs little.
-    let is_like_a_file = |key: &str| {
-        let name = key.rsplit('/').next().unwrap_or_default();
-        unpacks(table) && name.contains('.') && !name.contains('=')
-    };
-    keys.find(|key| could_be_listed(key) && (may_have_members(table, key) || is_like_a_file(key)))
-        .unwrap_or(prefix)
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum MemberVerdict {
     /// A pattern has asked for it.

@@ -65,6 +65,12 @@ impl BucketListing {
         self.given = given;
     }
 
+    /// Also takes this key, which no planned prefix covers, if it is an object's and not a folder's.
+    pub fn look_for(&mut self, key: &str) {
+        self.open
+            .push_back((key.to_owned(), self.bucket.look_for(key)));
+    }
+
     /// Looks for a table that the planned prefixes lie within.
     pub fn probe_for_logs(&mut self, exact: bool) {
         if let Some(logs) = &mut self.logs {

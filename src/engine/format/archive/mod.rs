@@ -22,8 +22,10 @@ use self::choice::{Choice, Verdict};
 pub(super) use self::input::as_stream;
 pub use self::recognise::is_tar;
 use self::recognise::{Recognised, recognise};
+use super::content::Promise;
 use crate::definition::TableDefinition;
 pub use crate::files::members::may_have_members;
+
 use crate::files::members::unpacks;
 use crate::store::source::{Access, Source};
 use crate::store::{Expansion, Object};
@@ -214,4 +216,13 @@ fn cut_off(kind: &str) -> Error {
 /// What counts against the limit of the stored archive that `source` is, or lies in.
 fn expansion(source: &Source) -> Arc<Expansion> {
     (source.expansion().cloned()).expect("an archive's source is metered")
+}
+
+/// Whether a query may skip the object by its own key and folders, without a look inside.
+pub fn is_surely_plain(table: &TableDefinition, key: &str) -> bool {
+    let is_named_as_data = matches!(
+        Promise::of(key),
+        Some((Promise::Format(_) | Promise::Text, _))
+    );
+    !may_have_members(table, key) && (is_named_as_data || !unpacks(table))
 }

@@ -19,6 +19,18 @@ use crate::store::source::{Access, Source};
 
 const MAX_ACTION_BYTES: u64 = 64 << 20;
 
+/// A part of a checkpoint may have any of these alone.
+const CHECKPOINT_KINDS: [&str; 8] = [
+    "add",
+    "remove",
+    "sidecar",
+    "metaData",
+    "protocol",
+    "txn",
+    "domainMetadata",
+    "checkpointMetadata",
+];
+
 pub type Properties = HashMap<String, Option<String>>;
 
 /// The protocol lets a reader pass over actions and fields that it does not know.
@@ -131,9 +143,11 @@ impl Actions {
             return Ok(Self::of_lines(&object, Box::new(source), kinds));
         }
         let rows = Stored::Parquet.open(source).and_then(|file| {
-            if !file.fields().iter().any(|field| {
-                ["add", "remove", "sidecar", "metaData", "protocol"].contains(&&*field.name)
-            }) {
+            if !file
+                .fields()
+                .iter()
+                .any(|field| CHECKPOINT_KINDS.contains(&&*field.name))
+            {
                 return Err(damaged("a checkpoint holds no actions"));
             }
             Blocks::new(file, |_, field| kinds.contains(&&*field.name))

@@ -207,6 +207,7 @@ impl Snapshot for Version {
             .map(|vector| self.deleted_rows(&vector, fetching));
         Ok(Facts {
             stored: Stored::Parquet,
+            rows: None,
             constants: note.constants,
             deleted_rows: deleted_rows.transpose()?.unwrap_or_default(),
             deleted_keys: Vec::new(),

@@ -105,7 +105,7 @@ impl Deletes {
             if vectors.next().is_some() {
                 return Err(damaged("a file has several deletion vectors"));
             }
-            let object = table.named(&file.path, file.size, &fetching.watch)?;
+            let object = table.named(&file.path, None, &fetching.watch)?;
             return bitmap::read(&object, offset, length, file.rows, &fetching.watch);
         }
         let of = |positions: &Positions| {
@@ -200,6 +200,7 @@ fn each_file<'a>(
     }
     for (source, (file, stored)) in queue {
         let url = source.object().url.clone();
+        let source = fetching.at_own_size(source, stored.access(), Some(file.rows))?;
         let rows = (stored
             .open(source)
             .and_then(|it| Blocks::new(it, |_, field| is_wanted(field))))

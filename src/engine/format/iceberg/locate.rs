@@ -134,11 +134,12 @@ impl Table {
             path.trim_start_matches("./"),
             written.trim_start_matches("./"),
         );
-        let below = path
-            .strip_prefix(written.trim_end_matches('/'))
-            .and_then(|rest| rest.strip_prefix('/'));
-        self.reach
-            .named(&format!("{found}{}", below.unwrap_or(path)), size, watch)
+        let own = format!("{}/", written.trim_end_matches('/'));
+        let url = match (path.strip_prefix(&own), found.strip_suffix(&own)) {
+            (Some(below), _) => format!("{found}{below}"),
+            (None, base) => format!("{}{path}", base.unwrap_or(found)),
+        };
+        self.reach.named(&url, size, watch)
     }
 }
 

@@ -21,6 +21,7 @@ pub const FILE_PATH_ID: i32 = 2_147_483_546;
 pub struct Manifest {
     path: String,
     size: Option<i64>,
+    entries: Option<u64>,
     spec: i32,
     sequence: i64,
     pub has_deletes: bool,
@@ -92,6 +93,7 @@ pub fn list(table: &Table, pruner: Option<&Pruner>, fetching: &Fetching) -> Resu
         let manifest = |path: &String| Manifest {
             path: path.clone(),
             size: None,
+            entries: None,
             spec,
             sequence: 0,
             has_deletes: false,
@@ -129,7 +131,14 @@ pub fn list(table: &Table, pruner: Option<&Pruner>, fetching: &Fetching) -> Resu
 fn manifest(record: Record) -> Option<Manifest> {
     let rows = ["added_rows_count", "existing_rows_count"]
         .map(|name| record.int(name).unwrap_or(0).max(0) as u64);
+    let files = ["added", "existing", "deleted"].map(|kind| {
+        let count = record.int(&format!("{kind}_files_count"));
+        u32::try_from(count.or(record.int(&format!("{kind}_data_files_count")))?)
+            .ok()
+            .map(u64::from)
+    });
     Some(Manifest {
+        entries: files.into_iter().sum(),
         path: record.text("manifest_path")?.to_owned(),
         size: record.int("manifest_length"),
         spec: record.int("partition_spec_id")?.try_into().ok()?,
@@ -143,6 +152,7 @@ fn manifest(record: Record) -> Option<Manifest> {
 /// The entries of some manifests, one manifest at a time.
 pub struct Entries {
     pub table: Arc<Table>,
+    fetching: Fetching,
     queue: Queue<Manifest>,
     current: Option<(Blocks, Manifest, String)>,
 }
@@ -156,6 +166,7 @@ impl Entries {
         }
         Ok(Self {
             table: table.clone(),
+            fetching: fetching.clone(),
             queue,
             current: None,
         })
@@ -174,6 +185,9 @@ impl Entries {
                 return Ok(None);
             };
             let url = source.object().url.clone();
+            let source =
+                self.fetching
+                    .at_own_size(source, Stored::Avro.access(), manifest.entries)?;
             self.current = Some((within(&url, records(source))?, manifest, url));
         }
     }

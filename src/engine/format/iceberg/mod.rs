@@ -105,6 +105,7 @@ fn files(context: &Context) -> Result<Objects> {
         let object = table.named(&file.path, file.size, &fetching.watch)?;
         let note = Note {
             stored: lake::within(&object.url, file.stored())?,
+            rows: file.rows,
             path: file.path,
             sequence: file.sequence,
             partition: file.partition,
@@ -118,6 +119,7 @@ fn files(context: &Context) -> Result<Objects> {
 #[derive(Serialize, Deserialize)]
 struct Note {
     stored: Stored,
+    rows: u64,
     /// As delete files spell it.
     path: String,
     sequence: i64,
@@ -138,6 +140,7 @@ impl Snapshot for Current {
         let note: Note = serde_json::from_str(note).expect("a note is whole");
         Ok(Facts {
             stored: note.stored,
+            rows: Some(note.rows),
             constants: self
                 .table
                 .spec(note.partition.spec)?

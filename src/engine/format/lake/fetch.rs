@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::Result;
 use crate::format::columnar::scan::File;
 use crate::format::{avro, orc, parquet};
 use crate::store::Object;
 use crate::store::read_ahead::ReadAhead;
 use crate::store::source::{Access, Source, Watch};
+use crate::{Result, SqlState};
 
 const AHEAD_BYTES: usize = 8 << 20;
 const MOST_OBJECTS_AHEAD: usize = 32;
@@ -52,6 +52,32 @@ impl Fetching {
 
     pub fn source(&self, object: Object, access: Access) -> Source {
         Source::watched(Arc::new(object), access, &self.ahead, self.watch.clone())
+    }
+
+    /// Some writers list a file with the wrong size. It is read all the same if it has its `rows`.
+    pub fn at_own_size(
+        &self,
+        mut source: Source,
+        access: Access,
+        rows: Option<u64>,
+    ) -> Result<Source> {
+        let Err(error) = source.peek() else {
+            return Ok(source);
+        };
+        if error.sqlstate != SqlState::BAD_COPY_FILE_FORMAT || rows.is_none() {
+            return Err(error);
+        }
+        let listed = source.object();
+        let found = self.watch.wait(listed.bucket.head(&listed.key))?;
+        let entry = found.filter(|entry| !entry.is_empty()).ok_or(error)?;
+        Ok(self.source(
+            Object {
+                entry,
+                rows,
+                ..Object::clone(listed)
+            },
+            access,
+        ))
     }
 
     pub fn queue<T>(&self, objects: impl IntoIterator<Item = (Object, Access, T)>) -> Queue<T> {

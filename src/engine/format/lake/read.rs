@@ -37,6 +37,8 @@ pub type Shared = Arc<Box<dyn Snapshot>>;
 /// What a log says of one file.
 pub struct Facts {
     pub stored: Stored,
+    /// If the log must give their number.
+    pub rows: Option<u64>,
     pub constants: Constants,
     /// By their places in it.
     pub deleted_rows: RoaringBitmap,
@@ -65,6 +67,7 @@ pub fn open(plan: &Arc<ReadPlan>, mut source: Source) -> Result<Box<dyn Splitter
     if facts.stored.access() != ACCESS {
         source = fetching.source(Object::clone(&object), facts.stored.access());
     }
+    let source = fetching.at_own_size(source, facts.stored.access(), facts.rows)?;
     let file = Projected::new(facts.stored.open(source)?, snapshot.schema(), facts)?;
     scan::split(plan, Box::new(file), &object.url)
 }

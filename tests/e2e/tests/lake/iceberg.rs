@@ -224,6 +224,21 @@ for n in range(1, 4): t.commit(t.file(f'{n}.parquet', rows(id=(1, [n]))))
 }
 
 #[test]
+fn a_file_of_another_size_is_read_only_if_it_has_its_rows() {
+    let t = Fixture::new();
+    store(&t, ICEBERG, "
+for name, count in [('sized', 2), ('replaced', 3)]:
+    t = Table(name)
+    t.commit(t.file('a.parquet', rows(id=(1, [1, 2])), count=count, file_size_in_bytes=9999), t.positions('d.parquet', [('a.parquet', 0)], file_size_in_bytes=99))
+");
+    assert_eq!(read(&t, "sized", "").unwrap(), "2");
+    read(&t, "replaced", "")
+        .unwrap_err()
+        .is("22P04")
+        .has("has 2 rows");
+}
+
+#[test]
 fn what_cannot_be_read_rightly_fails_by_its_name() {
     let t = Fixture::new();
     store(

@@ -49,10 +49,18 @@ fn conditions_skip_files_and_the_planner_knows_the_rows() {
         assert_eq!(t.lines(each), ["2", "3", "292", "1"]);
         assert!(t.lines("EXPLAIN SELECT * FROM t")[0].contains("rows=302"));
         t.run("ANALYZE t");
-        assert_eq!(t.value("SELECT reltuples FROM pg_class WHERE oid = 't'::regclass"), "302");
+        assert_eq!(
+            t.value("SELECT reltuples FROM pg_class WHERE oid = 't'::regclass"),
+            "302"
+        );
 
         let shard = |n| {
-            define(&t, "id int", format, &format!("format '{format}', shard '{n}/2'"));
+            define(
+                &t,
+                "id int",
+                format,
+                &format!("format '{format}', shard '{n}/2'"),
+            );
             t.value("SELECT count(*) FROM t").parse::<usize>().unwrap()
         };
         let counts = [shard(1), shard(2)];

@@ -280,6 +280,7 @@ put('in/y=1/a.zip', zipped(('d=1/a.csv', '1\n2\n'), ('d=2/b.csv', '3\n')))
 put('in/y=2/b.tar', tarred(('d=2/b.csv', b'4\n')))
 put('in/y=3/d=3/c.csv', b'5\n')
 put('in/y=3/d=3/e.dat', zipped(('a', '6\n')))
+put('in/y=3/feed', zipped(('d=2/b.csv', '7\n')))
 ",
     );
     let columns =
@@ -292,6 +293,7 @@ put('in/y=3/d=3/e.dat', zipped(('a', '6\n')))
         "SELECT id FROM @ WHERE key LIKE 'in/y=1/a.zip/%'",
         "SELECT id FROM @ WHERE key LIKE '%b.csv'",
         "SELECT id FROM @ WHERE key = 'in/y=3/d=3/e.dat/a'",
+        "SELECT id FROM @ WHERE key = 'in/y=3/feed/d=2/b.csv'",
         "SELECT id FROM @ WHERE d = 2",
         "SELECT key, d, sum(id) FROM @ GROUP BY 1, 2",
         "SELECT key, (SELECT sum(id) FROM @ i WHERE i.key = o.key) FROM plain o",
@@ -299,6 +301,11 @@ put('in/y=3/d=3/e.dat', zipped(('a', '6\n')))
         assert!(!t.rows(&query.replace('@', "plain")).is_empty(), "{query}");
         t.assert_same(&query.replace('@', "t"), &query.replace('@', "plain"));
     }
+    t.put("in/y=5/d=5/misnamed.csv", t.get("in/y=3/d=3/e.dat"));
+    assert_eq!(t.value("SELECT count(*) FROM t"), "8");
+    t.error("SELECT key FROM t")
+        .is("22P04")
+        .has("member_filter");
     t.put("in/y=4/broken.zip", "PK\x03\x04");
     for condition in ["y = 2", "key = 'in/y=2/b.tar/d=2/b.csv'"] {
         assert_eq!(t.value(&format!("SELECT id FROM t WHERE {condition}")), "4");
