@@ -3,10 +3,14 @@
 use super::BucketRef;
 
 /// For a file's name, or a folder's with its closing slash. The folder of a partition column such
-/// as `_source` is data.
+/// as `_source` is data. Windows hides its own files, and Excel's locks, without a dot.
 pub fn is_hidden_name(name: &str) -> bool {
     let is_partition = name.starts_with('_') && name.ends_with('/') && name.contains('=');
-    name.starts_with(['_', '.']) && !is_partition
+    let is_from_windows = name.starts_with("~$")
+        || ["Thumbs.db", "desktop.ini"]
+            .iter()
+            .any(|it| it.eq_ignore_ascii_case(name));
+    (name.starts_with(['_', '.']) && !is_partition) || is_from_windows
 }
 
 /// One location, with its macros expanded and its parameters taken off.

@@ -161,6 +161,8 @@ pub struct TextOptions {
     pub records: Option<Vec<PathStep>>,
     /// A workbook's, by name or number.
     pub sheet: Option<String>,
+    /// The sheet's column, from 0, in which the table starts.
+    pub first_column: Option<usize>,
     /// A line stands for a sheet's row: only text is quoted, and empty fields at its end are left
     /// off. No option sets it.
     pub has_cells: bool,
@@ -210,6 +212,7 @@ impl TextOptions {
             force_mapping: true,
             records: None,
             sheet: None,
+            first_column: None,
             has_cells: false,
         };
         (format.defaults)(&mut options, keyword);

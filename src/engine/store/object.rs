@@ -132,6 +132,7 @@ impl Object {
     /// `found` counts bad rows too.
     pub fn check_rows(&self, found: u64) -> Result<()> {
         match self.rows.filter(|&listed| listed != found) {
+        Some(listed) if self.annex.is_some() => Err(Error::bad_file(format!("the table's file \"{}\" has {found} rows, but its log says {listed}", self.url))),
         Some(listed) => Err(Error::bad_file(format!("object \"{}\" has {found} rows, but its manifest says {listed}", self.url))
             .with_hint("It was changed since, or this table's options, such as header, are not those it was written with.")),
         None => Ok(()),

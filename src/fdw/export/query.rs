@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use bucket_engine::definition::{self, ColumnSource, Declares, Header, Scope, TableDefinition};
+use bucket_engine::definition::{
+    self, Column, ColumnSource, Declares, Header, Scope, TableDefinition, WriteMode,
+};
 use bucket_engine::export::Written;
 use bucket_engine::{Error, SqlState, format};
 
@@ -49,6 +51,23 @@ pub fn export_query(
         let origin = Origin::Call(server, relation.clone());
         let table = origin.required_table();
         check_names(&table.definition);
+        check_types(&table.definition);
+        let ignores = table
+            .definition
+            .write
+            .as_ref()
+            .is_some_and(|it| it.mode == WriteMode::Ignore);
+        if ignores && !result.is_plain_select() {
+            raise(
+                Error::new(
+                    SqlState::INVALID_PARAMETER_VALUE,
+                    "write_mode 'ignore' takes only a plain SELECT",
+                )
+                .with_detail(
+                    "The rows that this statement deletes or changes might be written nowhere.",
+                ),
+            );
+        }
         let mut statement = Statement::begin(&relation, origin, table, user);
         result.each_row(&mut |row| {
             if let Some(statement) = &mut statement {
@@ -95,6 +114,23 @@ fn check_names(table: &TableDefinition) {
         if !seen.insert((name, is_folder)) {
             raise(repeated(name));
         }
+    }
+}
+
+/// A row of no declared type has no fields that a struct could be made of.
+fn check_types(table: &TableDefinition) {
+    let is_untyped = |column: &&Column| {
+        column.type_name.trim_end_matches("[]") == "record" && !column.options.as_text
+    };
+    let is_typed = table.format.declares == Declares::NamesAndTypes;
+    if is_typed && let Some(column) = table.columns.iter().find(is_untyped) {
+        let message = format!(
+            "column \"{}\" of the query has the type {}",
+            column.name, column.type_name
+        );
+        raise(Error::new(SqlState::DATATYPE_MISMATCH, message).with_hint(
+            "Cast it to a composite type, or use to_jsonb(). The column option as_text 'true' writes its text.",
+        ));
     }
 }
 

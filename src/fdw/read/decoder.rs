@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use bucket_engine::definition::TableDefinition;
-use bucket_engine::files::members::may_have_members;
 use bucket_engine::format::{Batch, Check, Origin, ReadPlan, ReadRequest};
 use bucket_engine::scan::{Event, Kept, Rereading, Scan};
 use bucket_engine::store::{Account, Object};
@@ -109,6 +108,8 @@ struct Current {
     object: Arc<Object>,
     /// The one that is being read, if the object is an archive.
     member: Option<Arc<Object>>,
+    /// Held back until it is known to be no archive, which may have the folder inside.
+    unfoldered: Option<Notice>,
     number: usize,
     /// In the batches that are done with.
     rows: u64,
@@ -318,22 +319,28 @@ impl Decoder {
             pass.current = Some(Current {
                 object: object.clone(),
                 member: None,
+                unfoldered: None,
                 number,
                 rows: 0,
                 is_read: false,
             });
         }
         let current = pass.current.as_mut().expect("the object was started");
+        if let Some(warning) = current.unfoldered.take()
+            && !matches!(event, Event::MemberStart(_))
+        {
+            pass.first = Some(Ok(event));
+            return Ok(Some(Turn::Notice(warning)));
+        }
         let is_known = (self.is_order_known.as_ref()).is_some_and(|known| known[current.number]);
         let doubt =
             |columns: &Columns, file: &Object| columns.take_doubt(file).filter(|_| !is_known);
         Ok(Some(match event {
             Event::ObjectStart(object) => {
-                // The folder that its key lacks may be inside it.
-                let is_whole = !may_have_members(&self.table, &object.key);
-                let warning = self.columns.enter(&object).transpose();
-                pass.first = (warning.filter(|warning| is_whole || warning.is_err()))
-                    .map(|warning| warning.map(Event::Notice));
+                match self.columns.enter(&object) {
+                    Ok(warning) => current.unfoldered = warning,
+                    Err(error) => pass.first = Some(Err(error)),
+                }
                 Turn::ObjectStart
             }
             Event::MemberStart(member) => {

@@ -1,11 +1,12 @@
 //! The query's conditions that may be tested before the executor does, which still tests them all.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use bucket_engine::definition::{Column, ColumnSource, ColumnType, Meta, TableDefinition};
 use bucket_engine::files::{FolderJudge, FolderVerdict, Narrowing};
-use bucket_engine::format::archive::is_surely_plain;
+use bucket_engine::format::archive::{is_surely_plain, may_be_archive, may_have_members};
 use bucket_engine::store::Object;
 use bucket_engine::value::input::{Comparison, Condition, Scalar, Test};
 
@@ -13,6 +14,7 @@ use crate::fdw::read::{Decoder, ObjectColumns, ObjectFilter, is_of_object};
 use crate::pg::catalog::relation::{Attribute, Relation};
 use crate::pg::exec::qual::Qual;
 use crate::pg::runtime::text;
+use crate::pg::runtime::wait::block_on;
 
 pub struct Conditions {
     pub relation: Relation,
@@ -21,6 +23,8 @@ pub struct Conditions {
     on_objects: Vec<Qual>,
     on_rows: Vec<Qual>,
     object_columns: RefCell<ObjectColumns>,
+    /// By their URLs, whether objects may be archives, for later passes.
+    looked_at: RefCell<HashMap<String, bool>>,
 }
 
 impl Conditions {
@@ -40,6 +44,7 @@ impl Conditions {
             table,
             on_objects,
             on_rows,
+            looked_at: RefCell::default(),
         }
     }
 
@@ -133,10 +138,24 @@ impl Conditions {
             return false;
         }
         let is_unclear = (self.object_columns.borrow_mut().enter_archive(object)).is_err();
-        is_unclear
-            || (self.on_objects.iter()).all(|qual| {
-                self.decide(qual).unwrap_or(true) && self.key_prefixes(qual).all(agrees)
-            })
+        let may_meet =
+            |qual| self.decide(qual).unwrap_or(true) && self.key_prefixes(qual).all(agrees);
+        (is_unclear || self.on_objects.iter().all(may_meet))
+            && (may_have_members(&self.table, &object.key) || self.looks_packed(object))
+    }
+
+    /// For an object whose name does not tell. Reading it gives any error.
+    fn looks_packed(&self, object: &Object) -> bool {
+        let known = self.looked_at.borrow().get(&object.url).copied();
+        known.unwrap_or_else(|| {
+            let is_packed = !object.is_empty() && block_on(may_be_archive(object)).unwrap_or(true);
+            if self.objects_vary() {
+                self.looked_at
+                    .borrow_mut()
+                    .insert(object.url.clone(), is_packed);
+            }
+            is_packed
+        })
     }
 
     /// `None` if a value is not known. One that its type refuses is not: it makes bad rows.

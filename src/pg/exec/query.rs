@@ -67,6 +67,12 @@ impl Unread {
         }
     }
 
+    /// False for a statement that may change data.
+    pub fn is_plain_select(&self) -> bool {
+        // SAFETY: the portal is open, and has been started.
+        unsafe { (*self.0).strategy == pg_sys::PortalStrategy::PORTAL_ONE_SELECT }
+    }
+
     pub fn each_row(self, each: &mut dyn FnMut(&Slot)) {
         // SAFETY: the receiver starts with PostgreSQL's record, and outlives the run.
         unsafe {

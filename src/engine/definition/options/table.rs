@@ -188,6 +188,7 @@ pub static OPTIONS: &[Spec] = &[
     table("force_mapping", Bool).read(),
     table("records", Text).read(),
     table("sheet", Text).read(),
+    table("first_column", Text).read(),
     // Bad rows
     table("reject_limit", Text).read(),
     table("reject_limit_type", Keyword(LIMIT_TYPES)).read(),

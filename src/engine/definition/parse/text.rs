@@ -94,6 +94,7 @@ pub fn parse(given: &Given, format: &Format, writes: bool) -> Result<TextOptions
     text.preserve_blanks = given.is_set("preserve_blanks");
     text.force_mapping = given.bool("force_mapping").unwrap_or(true);
     text.sheet = given.text("sheet").map(str::to_owned);
+    text.first_column = given.text("first_column").map(sheet_column).transpose()?;
     text.records = (given.text("records").map(|path| json_path("records", path))).transpose()?;
 
     if !text.has_line_ends() && text.skip_lines.max(text.skip_footer) > 0 {
@@ -274,4 +275,18 @@ fn check_encoding(text: &TextOptions, writes: bool) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+fn sheet_column(letters: &str) -> Result<usize> {
+    if !(1..=3).contains(&letters.len()) || !letters.bytes().all(|it| it.is_ascii_alphabetic()) {
+        return Err(invalid_value(
+            "first_column",
+            letters,
+            "The value must be a column's letters, such as B.",
+        ));
+    }
+    let add = |number: usize, letter: u8| {
+        number * 26 + usize::from(letter.to_ascii_uppercase() - b'A') + 1
+    };
+    Ok(letters.bytes().fold(0, add) - 1)
 }

@@ -273,7 +273,7 @@ fn each_visible_folder_is_a_table() {
     let found = Vec::from_iter(
         found
             .iter()
-            .map(|it| (&*it.table_name, it.location.clone())),
+            .map(|it| (&*it.table_name, it.option.1.clone())),
     );
     assert_eq!(
         found,

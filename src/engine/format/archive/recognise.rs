@@ -13,8 +13,8 @@ use super::{Archive, directory};
 use crate::definition::{Codec, Container, TableDefinition};
 use crate::format::content::{HEAD_BYTES, foreign_content, has_control_bytes};
 use crate::format::text::{codec_of, decoded};
-use crate::store::Expansion;
 use crate::store::source::{MEMORY_BYTES, Source};
+use crate::store::{Expansion, Object};
 use crate::{Error, Result, codec};
 
 /// No codec needs more for its first block.
@@ -69,6 +69,16 @@ pub fn recognise(table: &TableDefinition, mut source: Source) -> Result<Recognis
         true => Recognised::Other(source),
         false => Recognised::Archive(Box::new(Zip::new(source, records)?)),
     })
+}
+
+/// By its first bytes alone. True if those do not tell.
+pub async fn may_be_archive(object: &Object) -> Result<bool> {
+    const FIRST_BYTES: usize = 16 << 10;
+    let first = object.get_start(FIRST_BYTES).await?;
+    let mut head = Vec::new();
+    let decoder = codec::decoder(codec::detect(&first, &object.key), Box::new(&first[..]));
+    let decoded = decoder.and_then(|it| Ok(it.take(HEAD_BYTES as u64).read_to_end(&mut head)?));
+    Ok(decoded.is_err() || is_zip(&head) || is_tar(&head))
 }
 
 fn is_zip(head: &[u8]) -> bool {

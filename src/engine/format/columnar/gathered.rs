@@ -10,6 +10,7 @@ use super::types::FileType;
 use crate::definition::{ColumnType, Encoding};
 use crate::format::write::AS_TEXT_HINT;
 use crate::value::charset::Charsets;
+use crate::value::input::calendar::MICROS_PER_DAY;
 use crate::value::output::{Carrier, Members, Value};
 use crate::{Error, Result, SqlState};
 
@@ -186,6 +187,10 @@ fn decimal(value: Value, precision: u16, scale: u8) -> Result<Option<i128>> {
 fn integer(value: Value) -> Result<Option<i64>> {
     Ok(Some(match value {
         Value::Bool(value) => value.into(),
+        Value::Time(MICROS_PER_DAY) => {
+            let error = unwritable(SqlState::DATETIME_FIELD_OVERFLOW, value, "a time of day");
+            return Err(error.with_hint(AS_TEXT_HINT));
+        }
         Value::Int(value) | Value::Time(value) => value,
         Value::Date(i32::MAX) => i32::MAX.into(),
         Value::Date(i32::MIN) => (-i32::MAX).into(),

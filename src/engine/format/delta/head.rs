@@ -4,6 +4,7 @@ use super::actions::{Add, Metadata, Properties, Protocol};
 use super::log::{self, Segment};
 use super::schema::{self, Mapping};
 use crate::Result;
+use crate::format::columnar::types::FileType;
 use crate::format::lake::fetch::Fetching;
 use crate::format::lake::reach::Reach;
 use crate::format::lake::read::Constants;
@@ -84,16 +85,19 @@ impl Head {
             Some("id") => Mapping::Id,
             Some(other) => return Err(unsupported("column mapping", other)),
         };
-        let mut schema = schema::parse(&metadata.schema_string.unwrap_or_default(), mapping)?;
+        let schema = schema::parse(&metadata.schema_string.unwrap_or_default(), mapping)?;
         let mut partitions = Vec::new();
         for name in metadata.partition_columns.unwrap_or_default() {
             let place = (schema
                 .iter()
                 .position(|it| it.name.to_lowercase() == name.to_lowercase()))
             .ok_or_else(|| damaged("it is partitioned by a column that it lacks"))?;
-            // The log has the last word, also where files hold the column too.
-            schema[place].is_numbered = false;
-            partitions.extend(schema[place].stored_names.pop().map(|name| (place, name)));
+            partitions.extend(
+                schema[place]
+                    .stored_names
+                    .first()
+                    .map(|name| (place, name.clone())),
+            );
         }
         Ok(Self {
             schema,
@@ -115,7 +119,10 @@ impl Head {
             });
             let value = match text {
                 None | Some("") => Some(Value::Null),
-                Some(text) => Value::parse(text, &member.ty.file_type()),
+                Some(text) => match member.ty.file_type() {
+                    FileType::Binary if let Some(bytes) = escaped_bytes(text) => Some(bytes),
+                    ty => Value::parse(text, &ty),
+                },
             };
             let invalid = || {
                 damaged(format!(
@@ -127,6 +134,12 @@ impl Head {
         };
         self.partitions.iter().map(value).collect()
     }
+}
+
+/// delta-rs spells each byte as the six characters `\u00XX`.
+fn escaped_bytes(text: &str) -> Option<Value> {
+    let digits = Vec::from_iter(text.strip_prefix("\\u00")?.split("\\u00"));
+    Value::of_hex(&digits.concat()).filter(|_| digits.iter().all(|pair| pair.len() == 2))
 }
 
 pub fn property<'a>(properties: &'a Properties, name: &str) -> Option<&'a str> {

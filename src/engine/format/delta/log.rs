@@ -17,6 +17,7 @@ use crate::store::{Entry, Object, Pages};
 use crate::{Error, Result, SqlState};
 
 pub const FOLDER: &str = "_delta_log/";
+const HINT: &str = "_last_checkpoint";
 const VERSION_DIGITS: usize = 20;
 /// Commits are read twice, first for the schema. Up to this size they are fetched once.
 const MOST_BYTES_KEPT: u64 = 16 << 20;
@@ -36,11 +37,23 @@ pub struct Listing {
     pub commits: BTreeMap<i64, Entry>,
     /// By version and number of parts, and then by part. There may be several of one version.
     checkpoints: BTreeMap<(i64, usize), BTreeMap<usize, Entry>>,
+    last_checkpoint: Option<Entry>,
 }
 
 #[derive(Deserialize)]
 struct LastCheckpoint {
-    version: u64,
+    version: i64,
+}
+
+/// It is only a hint, so one that is damaged or just being replaced is passed over.
+fn hinted_version(hint: &Object, fetching: &Fetching) -> Option<i64> {
+    let content = fetching.watch.wait(hint.get_start(MAX_HINT_BYTES)).ok()?;
+    Some(
+        serde_json::from_slice::<LastCheckpoint>(&content)
+            .ok()?
+            .version
+            .max(0),
+    )
 }
 
 impl Listing {
@@ -55,26 +68,61 @@ impl Listing {
         let mut listing = Self::new(reach);
         let mut pages = listing.list("");
         listing.add_page(&mut pages, fetching)?;
+        let hint = match pages.is_spent() {
+            true => listing
+                .last_checkpoint
+                .clone()
+                .map(|entry| reach.own(entry))
+                .transpose()?,
+            false => reach.find(&(listing.folder() + HINT), &fetching.watch)?,
+        };
+        let hinted = hint.and_then(|hint| hinted_version(&hint, fetching));
         if !pages.is_spent()
-            && let Some(version) = listing.hint(fetching)?
+            && let Some(version) = hinted
+            && let Some(recent) = Self::from_version(reach, version, fetching)?
         {
-            // A thousand versions at a time, until there are none.
-            let (mut recent, mut thousands) = (Self::new(reach), version / 1000);
-            while recent.add_all(
-                recent.list(&format!(
-                    "{thousands:0digits$}",
-                    digits = VERSION_DIGITS - 3
-                )),
-                fetching,
-            )? {
-                thousands += 1;
-            }
-            if recent.checkpoint(i64::MAX).is_some() {
-                return Ok(recent);
+            listing = recent;
+        } else {
+            listing.add_all(pages, fetching)?;
+        }
+        if Some(listing.latest()) >= hinted {
+            return listing.found();
+        }
+        // The hint may be newer than the listing.
+        let listing = Self::whole(reach, fetching)?;
+        match hinted.filter(|version| *version > listing.latest()) {
+            Some(version) => Err(damaged(format!(
+                "its log ends at version {}, but had a checkpoint at {version}",
+                listing.latest()
+            ))),
+            None => Ok(listing),
+        }
+    }
+
+    /// A thousand versions at a time. `None` if that finds no checkpoint, or the log goes on after a gap.
+    fn from_version(reach: &Arc<Reach>, version: i64, fetching: &Fetching) -> Result<Option<Self>> {
+        let spell = |thousands: i64| format!("{thousands:0digits$}", digits = VERSION_DIGITS - 3);
+        let (mut listing, mut thousands) = (Self::new(reach), version / 1000);
+        while listing.add_all(listing.list(&spell(thousands)), fetching)? {
+            thousands += 1;
+        }
+        // Every later version of up to one more digit starts in one of these ways.
+        let empty = spell(thousands);
+        let places = empty.trim_start_matches('0').len() + 1;
+        let later = (empty.char_indices().rev().take(places))
+            .flat_map(|(at, digit)| (digit..='9').skip(1).map(move |later| (at, later)));
+        let probe = |(at, digit)| {
+            reach
+                .root
+                .bucket
+                .probe(&format!("{}{}{digit}", listing.folder(), &empty[..at]))
+        };
+        for probe in Vec::from_iter(later.map(probe)) {
+            if !fetching.watch.wait(probe)?.is_empty() {
+                return Ok(None);
             }
         }
-        listing.add_all(pages, fetching)?;
-        listing.found()
+        Ok(listing.checkpoint(i64::MAX).is_some().then_some(listing))
     }
 
     fn new(reach: &Arc<Reach>) -> Self {
@@ -82,6 +130,7 @@ impl Listing {
             reach: reach.clone(),
             commits: BTreeMap::new(),
             checkpoints: BTreeMap::new(),
+            last_checkpoint: None,
         }
     }
 
@@ -91,20 +140,6 @@ impl Listing {
 
     fn list(&self, start: &str) -> Pages {
         self.reach.root.bucket.list(&(self.folder() + start))
-    }
-
-    /// It is only a hint, so one that is damaged or just being replaced is passed over.
-    fn hint(&self, fetching: &Fetching) -> Result<Option<u64>> {
-        let Some(object) = self
-            .reach
-            .find(&(self.folder() + "_last_checkpoint"), &fetching.watch)?
-        else {
-            return Ok(None);
-        };
-        let content = fetching.watch.wait(object.get_start(MAX_HINT_BYTES)).ok();
-        let hint =
-            content.and_then(|content| serde_json::from_slice::<LastCheckpoint>(&content).ok());
-        Ok(hint.map(|hint| hint.version))
     }
 
     /// False if there was no key.
@@ -128,6 +163,9 @@ impl Listing {
                         .entry((version, parts))
                         .or_default()
                         .insert(part, entry);
+                }
+                _ if entry.key.strip_prefix(&folder) == Some(HINT) => {
+                    self.last_checkpoint = Some(entry)
                 }
                 _ => {}
             }

@@ -29,9 +29,9 @@ use super::lake::read::{self, Constants, Facts, Shared, Snapshot};
 use super::lake::schema::Schema;
 use super::lake::{self, Context, Log, Objects, bitmap, damaged, unsupported};
 use super::{Describer, Descriptor, KeptAs};
-use crate::Result;
 use crate::definition::{Container, Declares, Format, Travel};
 use crate::store::Object;
+use crate::{Result, SqlState};
 
 pub static DELTA: Descriptor = Descriptor {
     format: Format {
@@ -70,6 +70,7 @@ static LOG: Log = Log {
 
 /// For a file whose statistics do not count its rows.
 const USUAL_ROW_BYTES: u64 = 50;
+const LEAST_UNCOUNTED_ROWS: u64 = 1_000_000;
 const MAX_COUNTS_KEPT: usize = 64;
 
 /// The part of the log that gives the version which the table's options ask for.
@@ -109,7 +110,15 @@ fn count_rows(context: &Context) -> Result<u64> {
         return Ok(*rows);
     }
     let (mut replay, mut rows) = (Replay::new(reach, &segment, &context.fetching), 0_u64);
-    while let Some(add) = replay.next_file()? {
+    while let Some(next) = replay.next_file().transpose() {
+        let add = match next {
+            // The planner has stopped waiting, and should not wait as long again.
+            Err(error) if error.sqlstate == SqlState::QUERY_CANCELED => {
+                rows = rows.max(LEAST_UNCOUNTED_ROWS);
+                break;
+            }
+            next => next?,
+        };
         let stored = statistics::row_count(&add)
             .unwrap_or(add.size.unwrap_or(0).unsigned_abs() / USUAL_ROW_BYTES);
         rows = rows.saturating_add(
@@ -167,7 +176,12 @@ impl Walk {
             if !self.may_match(&add, &constants) {
                 continue;
             }
-            let object = self.reach.named(&url, add.size, &self.fetching.watch)?;
+            let mut object = self.reach.named(&url, add.size, &self.fetching.watch)?;
+            // Only with a deletion vector does the protocol promise the number.
+            object.rows = add
+                .deletion_vector
+                .as_ref()
+                .and_then(|_| statistics::row_count(&add));
             let note = Note {
                 constants,
                 deletion_vector: add.deletion_vector,
@@ -207,7 +221,6 @@ impl Snapshot for Version {
             .map(|vector| self.deleted_rows(&vector, fetching));
         Ok(Facts {
             stored: Stored::Parquet,
-            rows: None,
             constants: note.constants,
             deleted_rows: deleted_rows.transpose()?.unwrap_or_default(),
             deleted_keys: Vec::new(),

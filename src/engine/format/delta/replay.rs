@@ -10,18 +10,26 @@ use ahash::RandomState;
 use super::actions::{self, Actions, Add, DeletionVector};
 use super::log::{FOLDER, LogFiles, Segment};
 use crate::Result;
+use crate::format::lake::damaged;
 use crate::format::lake::fetch::{Fetching, Queue};
 use crate::format::lake::reach::Reach;
 
 const KINDS: &[&str] = &["add", "sidecar"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Commit,
+    Checkpoint,
+    Sidecar,
+}
 
 pub struct Replay {
     reach: Arc<Reach>,
     fetching: Fetching,
     commits: LogFiles,
     /// Its parts, and the sidecars that they name.
-    checkpoint: Queue<()>,
-    is_in_commits: bool,
+    checkpoint: Queue<Stage>,
+    stage: Stage,
     current: Option<Actions>,
     /// Hashes of the paths that were added, and of the paths and deletion vectors that were removed.
     settled: HashSet<u128, RandomState>,
@@ -35,13 +43,13 @@ impl Replay {
         let parts = segment
             .checkpoint
             .iter()
-            .map(|part| (part.clone(), actions::access(part), ()));
+            .map(|part| (part.clone(), actions::access(part), Stage::Checkpoint));
         Self {
             reach,
             fetching: fetching.clone(),
             commits: segment.read_commits(KINDS, fetching),
             checkpoint: fetching.queue(parts),
-            is_in_commits: true,
+            stage: Stage::Commit,
             current: None,
             settled: HashSet::default(),
             removed: Vec::new(),
@@ -63,17 +71,21 @@ impl Replay {
                 }
                 return Ok(None);
             };
-            if let Some(remove) = action.remove.filter(|_| self.is_in_commits) {
+            if let Some(remove) = action.remove.filter(|_| self.stage == Stage::Commit) {
                 let [_, logical] = self.hashes(&remove.path, remove.deletion_vector.as_ref())?;
                 self.removed.push(logical);
             }
             if let Some(sidecar) = action.sidecar {
+                let [hash, _] = self.hashes(&format!("{FOLDER}{}", sidecar.path), None)?;
+                if self.stage != Stage::Checkpoint || !self.settled.insert(hash) {
+                    return Err(damaged("a sidecar is named twice, or not by a checkpoint"));
+                }
                 let url = actions::url(&self.reach, &format!("{FOLDER}_sidecars/"), &sidecar.path)?;
                 let object = self
                     .reach
                     .named(&url, sidecar.size_in_bytes, &self.fetching.watch)?;
                 let access = actions::access(&object);
-                self.checkpoint.push(object, access, ());
+                self.checkpoint.push(object, access, Stage::Sidecar);
             }
             if let Some(add) = action.add
                 && self.is_current(&add)?
@@ -87,12 +99,10 @@ impl Replay {
         self.settled.extend(mem::take(&mut self.removed));
         self.current = None;
         self.current = self.commits.next().transpose()?;
-        if self.current.is_none() {
-            self.is_in_commits = false;
-            let next = self.checkpoint.next();
-            self.current = next
-                .map(|(source, ())| Actions::open(source, KINDS))
-                .transpose()?;
+        if self.current.is_none()
+            && let Some((source, stage)) = self.checkpoint.next()
+        {
+            (self.current, self.stage) = (Some(Actions::open(source, KINDS)?), stage);
         }
         Ok(self.current.is_some())
     }
@@ -100,7 +110,7 @@ impl Replay {
     fn is_current(&mut self, add: &Add) -> Result<bool> {
         let [physical, logical] = self.hashes(&add.path, add.deletion_vector.as_ref())?;
         let is_settled = self.settled.contains(&physical) || self.settled.contains(&logical);
-        if self.is_in_commits {
+        if self.stage == Stage::Commit {
             self.settled.insert(physical);
         }
         Ok(!is_settled)

@@ -3,11 +3,10 @@
 use serde_json::Value as Json;
 
 use crate::Result;
-use crate::format::columnar::limits;
 use crate::format::columnar::types::{Clock, FileType, Unit};
 use crate::format::lake::schema::{Member, Schema, Type};
 use crate::format::lake::value::Value;
-use crate::format::lake::{bad_json, damaged};
+use crate::format::lake::{damaged, json_tree};
 
 /// How files know a column.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,18 +17,8 @@ pub enum Mapping {
 }
 
 pub fn parse(text: &str, mapping: Mapping) -> Result<Schema> {
-    let root: Json = serde_json::from_str(text).map_err(bad_json)?;
-    let mut parser = Parser { mapping, count: 0 };
-    let schema = parser
-        .members(&root)
-        .ok_or_else(|| damaged("its schema is not valid"))?;
-    limits::check(
-        "its schema",
-        parser.count as u64,
-        limits::MAX_COLUMNS as u64,
-        "columns",
-    )?;
-    Ok(schema)
+    let schema = Parser { mapping, count: 0 }.members(&json_tree(text)?);
+    schema.ok_or_else(|| damaged("its schema is not valid"))
 }
 
 struct Parser {

@@ -3,8 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value as Json;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::metadata::Metadata;
 use crate::definition::catalog_name;
@@ -16,7 +15,7 @@ use crate::{Error, Result, SqlState};
 const MAX_TABLES: usize = 10_000;
 const MAX_PAGES: usize = MAX_TABLES;
 
-type Properties = Option<HashMap<String, Json>>;
+type Properties = Option<HashMap<String, Option<String>>>;
 
 #[derive(Deserialize)]
 struct Config {
@@ -30,7 +29,7 @@ pub struct Loaded {
     pub metadata_location: Option<String>,
     pub metadata: Metadata,
     config: Properties,
-    read_restrictions: Option<HashMap<String, Json>>,
+    read_restrictions: Option<HashMap<String, IgnoredAny>>,
 }
 
 #[derive(Deserialize)]
@@ -52,7 +51,7 @@ struct Catalog<'a> {
 }
 
 fn property<'a>(properties: &'a Properties, name: &str) -> Option<&'a str> {
-    properties.as_ref()?.get(name)?.as_str()
+    properties.as_ref()?.get(name)?.as_deref()
 }
 
 impl<'a> Catalog<'a> {

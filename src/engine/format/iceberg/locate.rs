@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use serde_json::Value as Json;
 
-use super::metadata::{Metadata, Snapshot};
+use super::metadata::{self, Metadata, Snapshot};
 use super::partition::Spec;
 use super::{catalog, schema};
 use crate::definition::catalog_name;
 use crate::format::lake::reach::{Reach, is_absolute};
 use crate::format::lake::schema::{Member, Schema, path_to};
-use crate::format::lake::{Context, damaged};
+use crate::format::lake::{Context, damaged, json_tree};
 use crate::store::source::Watch;
 use crate::store::{Entry, Object};
 use crate::{Error, Result, SqlState};
@@ -29,7 +29,7 @@ pub struct Table {
     pub snapshot: Option<Snapshot>,
     pub specs: HashMap<i32, Spec>,
     /// Each column that it ever had may be one by which rows are partitioned or deleted.
-    history: Vec<Json>,
+    history: Vec<metadata::Json>,
     mapping: Json,
 }
 
@@ -85,23 +85,22 @@ impl Table {
                 .pins
                 .pin(format!("{identity} {travel:?}"), metadata.choose(travel)?);
             let mapping = metadata
-                .property("schema.name-mapping.default")
-                .map(serde_json::from_str);
-            let mapping = (mapping
-                .transpose()
-                .map_err(|_| damaged("its name mapping is not valid"))?)
-            .unwrap_or_default();
+                .name_mapping()
+                .map(json_tree)
+                .transpose()?
+                .unwrap_or_default();
             let history = Vec::from_iter(metadata.schemas(schema)?.into_iter().cloned());
             let mut table = Self {
                 reach,
                 folders: [metadata.location.clone(), folder],
-                schema: schema::parse(&history[0], &mapping)?,
+                schema: schema::parse(history[0].get(), &mapping)?,
                 snapshot: metadata.snapshot(snapshot)?,
                 specs: HashMap::new(),
                 history,
                 mapping,
             };
             for spec in metadata.specs() {
+                context.fetching.watch.check()?;
                 table.specs.insert(spec.spec_id, Spec::new(&spec, &table));
             }
             Ok(table)
@@ -120,7 +119,7 @@ impl Table {
         find(&self.schema).or_else(|| {
             self.history[1..]
                 .iter()
-                .find_map(|json| find(&schema::parse(json, &self.mapping).ok()?))
+                .find_map(|json| find(&schema::parse(json.get(), &self.mapping).ok()?))
         })
     }
 

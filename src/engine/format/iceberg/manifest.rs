@@ -108,11 +108,16 @@ pub fn list(table: &Table, pruner: Option<&Pruner>, fetching: &Fetching) -> Resu
             records(fetching.source(object, Stored::Avro.access()))?,
             Vec::new(),
         );
-        let mut is_empty = true;
+        // As in the summary, if each manifest is counted.
+        let mut totals = [[Some(0_u64); 2]; 2];
         while let Some(record) = records.next_record()? {
-            is_empty = false;
             let manifest =
                 manifest(record).ok_or_else(|| damaged("its manifest list is not valid"))?;
+            let [files, rows] = &mut totals[usize::from(manifest.has_deletes)];
+            *files = files
+                .zip(manifest.entries)
+                .map(|(sum, more)| sum.saturating_add(more));
+            *rows = rows.map(|sum| sum.saturating_add(manifest.rows));
             let spec = table.spec(manifest.spec)?;
             refuse_encrypted(record)?;
             if pruner.is_none_or(|pruner| spec.admits_summaries(&record.list("partitions"), pruner))
@@ -120,8 +125,17 @@ pub fn list(table: &Table, pruner: Option<&Pruner>, fetching: &Fetching) -> Resu
                 manifests.push(manifest);
             }
         }
-        match is_empty && snapshot.row_count() > Some(0) {
-            true => Err(damaged("its manifest list is cut off")),
+        // Writers have let one total or another drift, so both must fall short.
+        let falls_short = |(found, said): (&[Option<u64>; 2], [Option<u64>; 2])| {
+            found
+                .iter()
+                .zip(said)
+                .all(|(found, said)| found.is_some() && *found < said)
+        };
+        match totals.iter().zip(snapshot.totals()).any(falls_short) {
+            true => Err(damaged(
+                "its manifest list is cut off, as it has fewer files than the snapshot counts",
+            )),
             false => Ok(manifests),
         }
     };

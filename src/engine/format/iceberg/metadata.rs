@@ -1,10 +1,9 @@
 //! A table's metadata, as far as a reader needs it.
 
-use std::collections::HashMap;
 use std::io::{BufReader, Read};
 
 use serde::Deserialize;
-use serde_json::Value as Json;
+use serde_json::value::RawValue;
 
 use crate::definition::Travel;
 use crate::format::lake::fetch::Fetching;
@@ -13,7 +12,7 @@ use crate::store::Object;
 use crate::store::source::Access;
 use crate::{Error, Result, SqlState, codec};
 
-const MAX_BYTES: u64 = 256 << 20;
+const MAX_BYTES: u64 = 128 << 20;
 /// No snapshot, or no schema's id.
 pub const NONE: i64 = -1;
 
@@ -26,13 +25,40 @@ pub struct Metadata {
     /// Version 1 may have this in place of the next two, and the like for the partitions.
     schema: Option<Json>,
     schemas: Option<Vec<Json>>,
+    refs: Option<Refs>,
     current_schema_id: Option<i64>,
     partition_spec: Option<Vec<PartitionField>>,
     partition_specs: Option<Vec<PartitionSpec>>,
-    properties: Option<HashMap<String, Json>>,
+    properties: Option<Properties>,
     current_snapshot_id: Option<i64>,
     snapshots: Option<Vec<Snapshot>>,
     snapshot_log: Option<Vec<Logged>>,
+}
+
+/// Kept as text, which takes far less memory than a tree.
+pub type Json = Box<RawValue>;
+
+#[derive(Deserialize)]
+struct Properties {
+    #[serde(rename = "schema.name-mapping.default")]
+    name_mapping: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Refs {
+    main: Option<Reference>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Reference {
+    snapshot_id: i64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Numbered {
+    schema_id: Option<i64>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -60,12 +86,14 @@ pub struct Snapshot {
     /// In the earliest tables, in place of the list.
     pub manifests: Option<Vec<String>>,
     key_id: Option<String>,
-    summary: Option<Summary>,
+    summary: Option<Box<Summary>>,
 }
 
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 struct Summary {
+    total_data_files: Option<Json>,
+    total_delete_files: Option<Json>,
     total_records: Option<Json>,
     total_position_deletes: Option<Json>,
     total_equality_deletes: Option<Json>,
@@ -89,7 +117,7 @@ impl Metadata {
             match text.limit() {
                 0 => Err(Error::new(
                     SqlState::PROGRAM_LIMIT_EXCEEDED,
-                    "the table's metadata is larger than 256 MB",
+                    "the table's metadata is larger than 128 MB",
                 )),
                 _ => metadata.map_err(bad_json),
             }
@@ -98,14 +126,20 @@ impl Metadata {
     }
 
     pub fn check(&self) -> Result<()> {
+        let main = self.refs.as_ref().and_then(|refs| refs.main.as_ref());
+        if main.is_some_and(|main| Some(main.snapshot_id) != self.current_snapshot_id) {
+            return Err(damaged(
+                "its current snapshot is not that of its main branch",
+            ));
+        }
         match self.format_version {
             1..=3 => Ok(()),
             other => Err(unsupported("format version", &other.to_string())),
         }
     }
 
-    pub fn property(&self, name: &str) -> Option<&str> {
-        self.properties.as_ref()?.get(name)?.as_str()
+    pub fn name_mapping(&self) -> Option<&str> {
+        self.properties.as_ref()?.name_mapping.as_deref()
     }
 
     /// The ids of a snapshot and of the schema to read it with. An earlier one has its own.
@@ -149,10 +183,16 @@ impl Metadata {
     /// The one with this id, and then the others from the newest.
     pub fn schemas(&self, id: i64) -> Result<Vec<&Json>> {
         let all = self.schemas.iter().flatten();
-        let own = (all.clone().find(|it| it["schema-id"] == id)).or(self
+        let id_of = |schema: &Json| {
+            serde_json::from_str::<Numbered>(schema.get())
+                .ok()?
+                .schema_id
+        };
+        let only = self
             .schema
             .as_ref()
-            .filter(|it| id == NONE || it["schema-id"].as_i64().unwrap_or(0) == id));
+            .filter(|it| id == NONE || id_of(it).unwrap_or(0) == id);
+        let own = all.clone().find(|it| id_of(it) == Some(id)).or(only);
         let own = own.ok_or_else(|| damaged(format!("its metadata lacks schema {id}")))?;
         Ok([own].into_iter().chain(all.rev()).collect())
     }
@@ -167,18 +207,27 @@ impl Metadata {
 }
 
 impl Snapshot {
-    pub fn row_count(&self) -> Option<u64> {
-        let number = |text: &Option<Json>| text.as_ref()?.as_str()?.parse::<u64>().ok();
-        let summary = self.summary.as_ref()?;
-        let deleted = [
-            &summary.total_position_deletes,
-            &summary.total_equality_deletes,
+    /// The files and the rows that its summary counts: of data, and of deletes.
+    pub fn totals(&self) -> [[Option<u64>; 2]; 2] {
+        let number =
+            |text: &Option<Json>| text.as_ref()?.get().trim_matches('"').parse::<u64>().ok();
+        let Some(it) = &self.summary else {
+            return Default::default();
+        };
+        let deleted = [&it.total_position_deletes, &it.total_equality_deletes]
+            .into_iter()
+            .filter_map(number);
+        [
+            [number(&it.total_data_files), number(&it.total_records)],
+            [
+                number(&it.total_delete_files),
+                deleted.reduce(u64::saturating_add),
+            ],
         ]
-        .map(|it| number(it).unwrap_or(0));
-        Some(
-            deleted
-                .into_iter()
-                .fold(number(&summary.total_records)?, u64::saturating_sub),
-        )
+    }
+
+    pub fn row_count(&self) -> Option<u64> {
+        let [[_, rows], [_, deleted]] = self.totals();
+        Some(rows?.saturating_sub(deleted.unwrap_or(0)))
     }
 }

@@ -102,10 +102,10 @@ fn files(context: &Context) -> Result<Objects> {
         let Some(file) = entries.next_file(&pruner)? else {
             return Ok(None);
         };
-        let object = table.named(&file.path, file.size, &fetching.watch)?;
+        let mut object = table.named(&file.path, file.size, &fetching.watch)?;
+        object.rows = Some(file.rows);
         let note = Note {
             stored: lake::within(&object.url, file.stored())?,
-            rows: file.rows,
             path: file.path,
             sequence: file.sequence,
             partition: file.partition,
@@ -119,7 +119,6 @@ fn files(context: &Context) -> Result<Objects> {
 #[derive(Serialize, Deserialize)]
 struct Note {
     stored: Stored,
-    rows: u64,
     /// As delete files spell it.
     path: String,
     sequence: i64,
@@ -140,7 +139,6 @@ impl Snapshot for Current {
         let note: Note = serde_json::from_str(note).expect("a note is whole");
         Ok(Facts {
             stored: note.stored,
-            rows: Some(note.rows),
             constants: self
                 .table
                 .spec(note.partition.spec)?

@@ -1,28 +1,33 @@
 //! An Iceberg schema, with its name mapping and its default values.
 
+use std::collections::HashMap;
+
 use serde_json::Value as Json;
 
 use crate::Result;
+use crate::format::columnar::item::Item;
 use crate::format::columnar::types::{Clock, FileType, Unit};
-use crate::format::lake::damaged;
 use crate::format::lake::schema::{Member, Schema, Type};
 use crate::format::lake::value::Value;
+use crate::format::lake::{damaged, json_tree};
 
-pub fn parse(json: &Json, mapping: &Json) -> Result<Schema> {
-    members(json, mapping).ok_or_else(|| damaged("its schema is not valid"))
+pub fn parse(text: &str, mapping: &Json) -> Result<Schema> {
+    members(&json_tree(text)?, mapping).ok_or_else(|| damaged("its schema is not valid"))
 }
 
-/// The entry for a field, among those of a name mapping's level.
-fn mapped<'a>(mapping: &'a Json, id: &Json) -> &'a Json {
-    let mut entries = mapping.as_array().into_iter().flatten();
-    entries
-        .find(|entry| entry["field-id"] == *id)
-        .unwrap_or(&Json::Null)
+/// Finds a field's entry by its id, among those of a name mapping's level.
+fn index<'a>(mapping: &'a Json) -> impl Fn(&Json) -> &'a Json {
+    let entries = mapping.as_array().into_iter().flatten();
+    let by_id: HashMap<_, _> = entries
+        .map(|entry| (entry["field-id"].as_i64(), entry))
+        .collect();
+    move |id| by_id.get(&id.as_i64()).copied().unwrap_or(&Json::Null)
 }
 
 fn members(json: &Json, mapping: &Json) -> Option<Vec<Member>> {
+    let entry_of = index(mapping);
     let member = |field: &Json| {
-        let mapped = mapped(mapping, &field["id"]);
+        let mapped = entry_of(&field["id"]);
         let ty = parse_type(&field["type"], &mapped["fields"])?;
         let names = mapped["names"].as_array().into_iter().flatten();
         let is_void = field["type"] == "unknown";
@@ -47,7 +52,7 @@ fn parse_type(json: &Json, mapping: &Json) -> Option<Type> {
     let part = |name: &str| {
         parse_type(
             &json[name],
-            &mapped(mapping, &json[format!("{name}-id")])["fields"],
+            &index(mapping)(&json[format!("{name}-id")])["fields"],
         )
     };
     let name = json.as_str().or(json["type"].as_str())?;
@@ -122,7 +127,6 @@ fn value(json: &Json, ty: &Type) -> Option<Value> {
 
 /// By the specification's bytes for a single value. They may be from before the type was widened.
 pub fn bound(bytes: &[u8], ty: &FileType) -> Option<Value> {
-    use crate::format::columnar::item::Item;
     let item = match (ty, bytes.len()) {
         (FileType::Bool, 1) => Item::Bool(bytes[0] != 0),
         (FileType::Float4 | FileType::Float8, 4) => {

@@ -35,6 +35,9 @@ impl KeyReader {
     ) -> Result<Self> {
         let origin = |path: &Vec<Member>| {
             let leaf = path.last().expect("a path has its column");
+            if let Some(value) = constants.and_then(|constants| constants.get(&leaf.number)) {
+                return Ok((Origin::Constant(value.clone()), leaf.ty.file_type()));
+            }
             let (mut fields, mut places) = (fields, Vec::new());
             for (depth, member) in path.iter().enumerate() {
                 let Some(place) = Finder::new(fields).find(member) else {
@@ -46,8 +49,7 @@ impl KeyReader {
                     } else {
                         leaf.default.as_ref()
                     };
-                    let value =
-                        constants.and_then(|constants| constants.get(&leaf.number).or(default));
+                    let value = constants.and(default);
                     let lacking = || {
                         damaged(format!(
                             "a file lacks the column \"{}\", by which rows are deleted",

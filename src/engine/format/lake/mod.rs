@@ -25,6 +25,7 @@ use self::fetch::Fetching;
 use self::schema::Schema;
 use crate::definition::{Column, ColumnSource, TableDefinition};
 use crate::files::Pins;
+use crate::format::columnar::limits;
 use crate::store::{Account, Object};
 use crate::value::input::Target;
 use crate::{Error, Result, SqlState};
@@ -84,6 +85,13 @@ pub(super) fn unsupported(kind: &str, feature: &str) -> Error {
 /// Gives an error the object as its context.
 pub(super) fn within<T>(url: &str, outcome: Result<T>) -> Result<T> {
     outcome.map_err(|error| error.with_context(format!("object \"{url}\"")))
+}
+
+/// A schema or a name mapping. As a tree it can take 60 times its size.
+pub(super) fn json_tree(text: &str) -> Result<serde_json::Value> {
+    const MAX_BYTES: u64 = 4 << 20;
+    limits::check("its schema", text.len() as u64, MAX_BYTES, "bytes")?;
+    serde_json::from_str(text).map_err(bad_json)
 }
 
 /// A fault of the store passes through.

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use roaring::RoaringBitmap;
 
+use super::damaged;
 use super::fetch::{Fetching, Stored};
 use super::keys::{DeletedKeys, KeyReader};
 use super::schema::{Finder, Schema};
 pub use super::shape::Constants;
 use super::shape::{self, Shape, Supply};
-use super::unsupported;
 use crate::Result;
 use crate::format::ReadPlan;
 use crate::format::columnar::blocks::Record;
@@ -37,8 +37,6 @@ pub type Shared = Arc<Box<dyn Snapshot>>;
 /// What a log says of one file.
 pub struct Facts {
     pub stored: Stored,
-    /// If the log must give their number.
-    pub rows: Option<u64>,
     pub constants: Constants,
     /// By their places in it.
     pub deleted_rows: RoaringBitmap,
@@ -67,7 +65,12 @@ pub fn open(plan: &Arc<ReadPlan>, mut source: Source) -> Result<Box<dyn Splitter
     if facts.stored.access() != ACCESS {
         source = fetching.source(Object::clone(&object), facts.stored.access());
     }
-    let source = fetching.at_own_size(source, facts.stored.access(), facts.rows)?;
+    let source = fetching.at_own_size(source, facts.stored.access(), object.rows)?;
+    if (facts.deleted_rows.max().zip(object.rows))
+        .is_some_and(|(last, rows)| u64::from(last) >= rows)
+    {
+        return Err(damaged("it deletes a row that the file does not have"));
+    }
     let file = Projected::new(facts.stored.open(source)?, snapshot.schema(), facts)?;
     scan::split(plan, Box::new(file), &object.url)
 }
@@ -94,15 +97,7 @@ struct Recipe {
 impl Projected {
     fn new(file: Box<dyn File>, schema: &Schema, facts: Facts) -> Result<Self> {
         let (stored, finder) = (file.fields(), Finder::new(file.fields()));
-        let has_only_numbers = schema
-            .iter()
-            .all(|it| it.is_numbered && it.stored_names.is_empty());
-        if has_only_numbers && !stored.is_empty() && stored.iter().all(|field| field.id.is_none()) {
-            return Err(
-                unsupported("feature", "files without field ids or a name mapping")
-                    .with_hint("Set the table's property schema.name-mapping.default."),
-            );
-        }
+        finder.check(schema)?;
         let each = |member| match shape::supply(member, stored, &finder, &facts.constants) {
             Ok((supply, ty)) => (Field::new(member.name.clone(), ty), Ok(supply)),
             Err(error) => (member.field(), Err(error)),

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
+use super::unsupported;
 use super::value::Value;
+use crate::Result;
 use crate::format::columnar::types::{Field, FileType};
 
 pub type Schema = Vec<Member>;
@@ -108,6 +110,19 @@ impl<'a> Finder<'a> {
                 .insert(field.name.to_lowercase(), place);
         }
         finder
+    }
+
+    /// Refuses fields that no member could be matched with, which would all read as NULL.
+    pub fn check(&self, members: &[Member]) -> Result<()> {
+        let has_only_numbers = members.iter().any(|it| it.is_numbered)
+            && members.iter().all(|it| it.stored_names.is_empty());
+        if has_only_numbers && self.by_number.is_empty() && !self.fields.is_empty() {
+            return Err(
+                unsupported("feature", "files without field ids or a name mapping")
+                    .with_hint("Set the table's property schema.name-mapping.default."),
+            );
+        }
+        Ok(())
     }
 
     pub fn find(&self, member: &Member) -> Option<usize> {

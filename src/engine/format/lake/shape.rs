@@ -36,7 +36,11 @@ pub fn supply(
     constants: &Constants,
 ) -> Result<(Supply, FileType)> {
     let name = &member.name;
-    if let Some(place) = finder.find(member) {
+    // Files are skipped by their partition's value, so it counts even where they hold the column.
+    if let Some(place) = finder
+        .find(member)
+        .filter(|_| !constants.contains_key(&member.number))
+    {
         let (shape, ty) = shape(name, &fields[place].ty, &member.ty, constants)?;
         return Ok((Supply::Stored(place, shape), ty));
     }
@@ -82,6 +86,7 @@ fn shape(
         }
         (F::Struct(fields), Type::Struct(members)) => {
             let finder = Finder::new(fields);
+            finder.check(members)?;
             let each = |member: &Member| {
                 let (supply, ty) = supply(member, fields, &finder, constants)?;
                 Ok((supply, Field::new(member.name.clone(), ty)))

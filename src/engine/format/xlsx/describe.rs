@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::book::{self, Book};
 use super::row::{END, Row};
 use super::{XLSX, lines};
-use crate::definition::{Codec, TableDefinition};
+use crate::definition::{Codec, TableDefinition, parse_bool};
 use crate::format::Sampler;
 use crate::format::delimited::{CSV, Guess, Quotes, Quoting};
 use crate::format::draft::Draft;
@@ -22,6 +22,9 @@ struct Sampled {
     sample: Sample,
     /// `None` if no sheet holds data.
     sheet: Option<Chosen>,
+    first_column: usize,
+    /// Its last columns start only below the rows from which a scan takes its width.
+    widens: bool,
 }
 
 struct Chosen {
@@ -35,15 +38,46 @@ pub async fn describe(sampler: &Sampler, mut draft: Draft) -> Result<Draft> {
     let mut table = TableDefinition::clone(&sampler.table);
     table.format = &XLSX.format;
     table.text.has_cells = true;
-    let (codec, wanted) = (table.codec, table.text.sheet.clone());
+    let (codec, wanted, first_column) = (
+        table.codec,
+        table.text.sheet.clone(),
+        table.text.first_column,
+    );
     let read = move |source: Source| {
         let url = source.object().url.clone();
-        sample(url, &*book::open(source, codec)?, wanted.as_deref())
+        sample(
+            url,
+            &*book::open(source, codec)?,
+            wanted.as_deref(),
+            first_column,
+        )
     };
     let sampled = sampler.read_each(Access::Tail, read).await?;
     name_sheet(&sampled, &mut draft);
+    if let Some(wider) = sampled.iter().find(|it| it.widens) {
+        draft.fill_missing_columns(
+            &table,
+            format!("\"{}\" has them only far down.", wider.sample.url),
+        );
+    }
+    let mut starts = sampled
+        .iter()
+        .filter(|it| it.sheet.is_some())
+        .map(|it| it.first_column);
+    let margin = starts
+        .next()
+        .filter(|first| *first > 0 && starts.all(|other| other == *first));
     let samples = from_first_filled(sampled.into_iter().map(|it| it.sample).collect())?;
-    pool::run(move || describe_samples(&table, &samples, &mut draft).map(|()| draft)).await
+    let mut draft =
+        pool::run(move || describe_samples(&table, &samples, &mut draft).map(|()| draft)).await?;
+    if let Some(first) = margin.filter(|_| {
+        draft
+            .option("header")
+            .is_none_or(|it| parse_bool(it) == Some(false))
+    }) {
+        draft.set("first_column", lines::letters(first));
+    }
+    Ok(draft)
 }
 
 /// A name that changes from one object to the next, such as a date, would not do.
@@ -62,7 +96,12 @@ fn name_sheet(sampled: &[Sampled], draft: &mut Draft) {
     }
 }
 
-fn sample(url: String, book: &dyn Book, wanted: Option<&str>) -> Result<Sampled> {
+fn sample(
+    url: String,
+    book: &dyn Book,
+    wanted: Option<&str>,
+    first_column: Option<usize>,
+) -> Result<Sampled> {
     let filled = match wanted {
         Some(_) if book.tabs().is_empty() => Vec::new(),
         Some(wanted) => vec![book::find(book, wanted)?],
@@ -82,7 +121,10 @@ fn sample(url: String, book: &dyn Book, wanted: Option<&str>) -> Result<Sampled>
             bytes += row.bytes() + row.columns().end;
         }
     }
-    let columns = lines::used_columns(head.iter());
+    let used = lines::used_columns(head.iter());
+    let first_column = first_column.unwrap_or(used.start);
+    let columns = first_column..used.end.max(first_column);
+    let widens = lines::used_columns(head.iter().take(lines::FIRST_ROWS)).end < used.end;
     let text = |rows: &[Row], mut written: usize| {
         let mut text = Vec::new();
         for row in rows {
@@ -115,6 +157,8 @@ fn sample(url: String, book: &dyn Book, wanted: Option<&str>) -> Result<Sampled>
             rest,
             codec: Codec::None,
         },
+        first_column,
+        widens,
         sheet: index.map(|index| Chosen {
             index,
             name: book.tabs()[index].name.clone(),

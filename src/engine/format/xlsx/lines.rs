@@ -17,7 +17,7 @@ use crate::{Error, Result};
 
 const CHUNK_BYTES: usize = 256 << 10;
 /// So much of a sheet shows which columns its table is in.
-const FIRST_ROWS: usize = 1000;
+pub const FIRST_ROWS: usize = 1000;
 const FIRST_BYTES: usize = 1 << 20;
 
 struct Lines {
@@ -32,16 +32,22 @@ struct Lines {
 
 pub fn of(mut rows: Box<dyn Rows>, plan: &ReadPlan, ranges: Ranges) -> Result<Chunks> {
     let (mut ahead, mut bytes, mut row) = (VecDeque::new(), 0, Row::default());
-    let skipped = plan.table.text.skip_lines as usize;
+    let (skipped, mut labels) = (plan.table.text.skip_lines as usize, 0..0);
     while ahead.len() < FIRST_ROWS && bytes < FIRST_BYTES && rows.read(&mut row)? {
         ranges.check()?;
         if row.number > skipped {
             bytes += row.bytes();
             ahead.push_back(row.clone());
+        } else {
+            labels = row.columns();
         }
     }
     let used = used_columns(ahead.iter());
-    let first = first_column(plan, &used)?;
+    let first = first_column(
+        plan,
+        &used,
+        [labels, ahead.front().map_or(0..0, Row::columns)],
+    )?;
     let mut lines = Lines {
         rows,
         ahead,
@@ -62,16 +68,26 @@ pub fn used_columns<'a>(rows: impl Iterator<Item = &'a Row>) -> Range<usize> {
 }
 
 /// Empty columns at the left may be a margin, or the table's first columns with nothing but NULLs.
-/// They are a margin only if the rows would not fit otherwise.
-fn first_column(plan: &ReadPlan, used: &Range<usize>) -> Result<usize> {
+/// A header settles that, and so does one of `witnesses` that is just as wide as the table.
+fn first_column(
+    plan: &ReadPlan,
+    used: &Range<usize>,
+    witnesses: [Range<usize>; 2],
+) -> Result<usize> {
     let (options, wanted) = (&plan.table.text, plan.file_columns().len());
-    let is_margin = match options.header {
-        Header::ByName => return Ok(used.start),
-        Header::None => used.len() == wanted && !options.ignore_extra_data,
-        Header::Present | Header::Match => used.end > wanted,
+    let is_whole = |row: &&Range<usize>| row.len() == wanted && row.start <= used.start;
+    let first = match (options.first_column, witnesses.iter().find(is_whole)) {
+        (Some(given), _) => given,
+        _ if options.header != Header::None || used.start == 0 => used.start,
+        (None, Some(row)) if !options.ignore_extra_data => row.start,
+        _ => {
+            let letters = letters(used.start);
+            return Err(Error::bad_file("it is not clear in which of the sheet's columns the table starts")
+                .with_detail(format!("Those before {letters} are empty, and may be a margin or NULLs."))
+                .with_hint(format!("Set the option first_column to 'A' or '{letters}', or bind the columns with header 'by_name'.")));
+        }
     };
-    let first = if is_margin { used.start } else { 0 };
-    let found = used.end - first;
+    let found = used.end.saturating_sub(first);
     // A row has no end, so only a header can show that a column is missing.
     let is_narrow = options.header == Header::Present && (1..wanted).contains(&found);
     if is_narrow && !plan.table.fill_missing_fields {
@@ -82,6 +98,16 @@ fn first_column(plan: &ReadPlan, used: &Range<usize>) -> Result<usize> {
         ));
     }
     Ok(first)
+}
+
+/// A column's name, from its number from 0.
+pub fn letters(column: usize) -> String {
+    let last = char::from(b'A' + (column % 26) as u8);
+    (column / 26)
+        .checked_sub(1)
+        .map(letters)
+        .unwrap_or_default()
+        + last.encode_utf8(&mut [0; 4])
 }
 
 impl Lines {

@@ -40,7 +40,7 @@ pub static XLSX: Descriptor = Descriptor {
             Format::FIELD_OPTIONS,
             Format::SPELLING_OPTIONS,
             &["header", "skip_lines", "skip_footer", "footer"],
-            &["sheet", "trim", "compatible_illegal_chars"],
+            &["sheet", "first_column", "trim", "compatible_illegal_chars"],
         ],
         defaults,
         check: |_| Ok(()),

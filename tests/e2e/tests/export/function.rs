@@ -34,6 +34,23 @@ fn it_writes_what_a_table_would_and_lists_the_objects() {
     );
     let ignore = r#"{"write_mode": "ignore"}"#;
     assert!(t.lines(&export("SELECT 1", "out/", ignore)).is_empty());
+    t.run("CREATE TABLE old AS SELECT 1 AS id");
+    for query in [
+        "DELETE FROM old RETURNING *",
+        "WITH d AS (DELETE FROM old RETURNING *) TABLE d",
+    ] {
+        t.error(&export(query, "out/", ignore))
+            .is("22023")
+            .has("written nowhere");
+    }
+    for (query, sqlstate) in [
+        ("SELECT ARRAY[ROW(1)] AS r", "42804"),
+        ("SELECT time '24:00' AS t", "22008"),
+    ] {
+        t.error(&export(query, "odd/", r#"{"format": "parquet"}"#))
+            .is(sqlstate)
+            .has("as_text");
+    }
 }
 
 #[test]

@@ -122,6 +122,10 @@ put('bare', book(rows[1:], left=2))
 put('report', book([['A\ntitle'], [], *rows, ['Total', 3]], lambda _, s: s.merge_cells('B1:C1'), left=2))
 put('swapped', book([['full_name', 'id'], ['a', 1]]))
 put('narrow', book([['id'], [1]]))
+put('narrow with a margin', book([['Nr'], [1]], left=2))
+put('no last', book([rows[0], [1], [2]], left=2))
+put('no first', book([rows[0], [None, 'a'], [None, 'b', 'stray']]))
+put('widening', book([rows[0], *[[1, 'a']] * 1100, [2, 'b', 'remark']]))
 put('late', book([[None, 'id', 'full_name'], *[[None, 1, 'a']] * 1000, ['note', 1, 'a']]))
 "#,
     );
@@ -147,6 +151,31 @@ put('late', book([[None, 'id', 'full_name'], *[[None, 1, 'a']] * 1000, ['note', 
     let headed = with("format 'xlsx', header 'true'");
     headed.failure(&books["swapped"]).has("another order");
     headed.failure(&books["narrow"]).has("has 1 columns");
+    headed
+        .failure(&books["narrow with a margin"])
+        .has("has 1 columns");
+    assert_eq!(ids("format 'xlsx', skip_lines '1'", "no last"), "(1,)(2,)");
+    assert_eq!(
+        ids(
+            "format 'xlsx', skip_lines '1', reject_limit '1'",
+            "no first"
+        ),
+        "(,a)"
+    );
+    with("format 'xlsx', skip_lines '2'")
+        .failure(&books["no last"])
+        .has("first_column to 'A' or 'B'");
+    assert_eq!(
+        ids("format 'xlsx', skip_lines '2', first_column 'b'", "no last"),
+        "(2,)"
+    );
+    for (book, count) in [("bare", "2"), ("widening", "1101")] {
+        t.put(&format!("{book}.xlsx"), &books[book]);
+        t.run(&t.value(&format!(
+            "SELECT bucket_fdw.describe('lake', 's3://$BUCKET/{book}.xlsx')"
+        )));
+        assert_eq!(t.value(&format!("SELECT count({book}) FROM {book}")), count);
+    }
     headed.failure(&books["bare"]).has("has no header");
     headed.error(&books["late"]).has("extra data").has("1002");
     (with("format 'xlsx'").error(&books["plain"])).has("header 'true'");

@@ -113,10 +113,15 @@ commit('t', 3001, add('t', 'b.parquet', [2]))
             .into_iter()
             .any(|it| it.query["prefix"].ends_with("00000000000000003"))
     );
-    for hint in ["{\"version\": 7000}", "{\"vers"] {
+    for hint in ["{\"version\": 5}", "{\"vers"] {
         t.put("t/_delta_log/_last_checkpoint", hint);
         assert_eq!(ids(&t, "true"), "1,2");
     }
+    t.put("t/_delta_log/_last_checkpoint", "{\"version\": 7000}");
+    t.error("TABLE t").is("22P04").has("ends at version 3001");
+    t.put("t/_delta_log/_last_checkpoint", "{\"version\": 2998}");
+    t.put("t/_delta_log/00000000000000012000.json", "{}");
+    t.error("TABLE t").is("22P04").has("gap");
 }
 
 #[test]
@@ -232,6 +237,8 @@ put('garbled/_delta_log/00000000000000000001.json', b'{\"remove\": {\"path\": \"
 put('empty/_delta_log/00000000000000000001.json', b'')
 table('feature', head=protocol('deletionVectors', 'catalogManaged'))
 table('reader', head={'protocol': dict(minReaderVersion=4)})
+table('sidecar', {'sidecar': {'path': '../00000000000000000000.json'}})
+table('beyond', without(add('beyond', 'b.parquet', [2], stats='{\"numRecords\": 1}'), [4], 'i'))
 commit('headless', 0, add('headless', 'a.parquet', [1]))
 for name, path in [('bucket', 's3://another-bucket/a.parquet'), ('local', 'file:/etc/passwd'), ('bare', '/etc/passwd'), ('up', '..%2Fgap/a.parquet'), ('web', 'http://127.0.0.1:1/a')]:
     table(name, {'add': dict(path=path, size=10)})
@@ -247,6 +254,8 @@ commit('variant', 0, protocol('variantType'), metadata(column('id', 'long'), col
         ("empty", "22P04", "00000000000000000001.json"),
         ("feature", "0A000", "reader feature \"catalogManaged\""),
         ("reader", "0A000", "reader version \"4\""),
+        ("sidecar", "22P04", "not by a checkpoint"),
+        ("beyond", "22P04", "does not have"),
         ("headless", "22P04", "lacks the protocol"),
         ("bucket", "42501", "another-bucket"),
         ("local", "42501", "local file"),

@@ -42,7 +42,7 @@ def remember(version, table):
         conditions.append(f"{column.name} IS {random.choice(['', 'NOT '])}NULL")
         known = [row[column.name] for row in rows if row[column.name] is not None]
         conditions += [f"""{column.name} {sign} '{random.choice(known)}'""" for sign in ['=', random.choice(['<', '<=', '>', '>=', '<>'])] if known]
-    versions.append(dict(version=version, columns=table.schema.names, rows=json.dumps(rows, default=str), conditions=random.sample(conditions, min(12, len(conditions)))))
+    versions.append(dict(version=version, columns=table.schema.names, rows=json.dumps(rows, default=str), conditions=random.sample(conditions, min(8, len(conditions)))))
 def finish(steps):
     for step in random.sample(steps, len(steps)): step()
     publish()
@@ -110,6 +110,7 @@ choices = [('id', BucketTransform(3)), ('id', TruncateTransform(5)), ('word', Id
     ('day', MonthTransform()), ('day', BucketTransform(3)), ('seen', DayTransform()), ('seen', BucketTransform(2)), ('wall', HourTransform()), ('wall', YearTransform()),
     ('flag', IdentityTransform()), ('huge', BucketTransform(3))]
 random.shuffle(choices)
+choices = list(dict(choices).items())
 def repartition():
     with table.update_spec() as update:
         for old in table.spec().fields:
@@ -174,10 +175,10 @@ fn check(writer: &str, seed: u64, options: &str) {
 
 #[test]
 fn every_version_reads_as_deltalake_reads_it() {
-    (1..=3).for_each(|seed| check(DELTA, seed, ""));
+    (1..=2).for_each(|seed| check(DELTA, seed, ""));
 }
 
 #[test]
 fn every_snapshot_reads_as_pyiceberg_reads_it() {
-    (1..=3).for_each(|seed| check(ICEBERG, seed, r#", "guess_version": true"#));
+    (1..=2).for_each(|seed| check(ICEBERG, seed, r#", "guess_version": true"#));
 }

@@ -255,6 +255,14 @@ table('format', file_format='LANCE')
 table('bucket', file_path='s3://another-bucket/a.parquet')
 table('local', file_path='file:///etc/passwd')
 table('unnumbered', pa.table({'id': [1]}))
+table('unknown', pa.table({'id': [1]}), [column(1, 'id', 'long'), column(2, 'u', 'unknown')])
+table('miscounted', count=5)
+table('branch', table=dict(refs={'main': {'snapshot-id': 7}}))
+table('wide', columns=[column(n, 'c' * 500, 'int') for n in range(9000)])
+t = Table('short')
+t.commit(t.file('a.parquet', rows(id=(1, [1]))))
+t.metadata['snapshots'][0]['summary'] = {'total-delete-files': '1', 'total-position-deletes': '1'}
+put('short/metadata/v1.metadata.json', json.dumps(t.metadata).encode())
 table('required', rows(other=(2, [1])), [column(1, 'id', 'long', required=True)])
 table('mistyped', rows(id=(1, ['one'])))
 ",
@@ -281,6 +289,11 @@ table('mistyped', rows(id=(1, ['one'])))
         ("bucket", "42501", "another-bucket"),
         ("local", "42501", "local file"),
         ("unnumbered", "0A000", "without field ids"),
+        ("unknown", "0A000", "without field ids"),
+        ("miscounted", "22P04", "its log says 5"),
+        ("branch", "22P04", "main branch"),
+        ("wide", "54000", "its schema"),
+        ("short", "22P04", "fewer files"),
         ("required", "22P04", "required column \"id\""),
         ("mistyped", "22P04", "as bigint"),
         ("nothing", "58P01", "no Iceberg table"),

@@ -93,8 +93,10 @@ class Table:
             manifest = avro(entry, [dict(status=1, data_file=file) for file in files if min(file['content'], 1) == content])
             key = f'metadata/m{self.version}-{content}.avro'
             put(f'{self.name}/{key}', manifest)
-            self.manifests.append(dict(manifest_path=f'{self.url}/{key}', manifest_length=len(manifest), partition_spec_id=spec, content=content, sequence_number=self.version))
-        listed = [('manifest_path', 'string'), ('manifest_length', 'long'), ('partition_spec_id', 'int'), ('content', 'int'), ('sequence_number', 'long')]
+            self.manifests.append(dict(manifest_path=f'{self.url}/{key}', manifest_length=len(manifest), partition_spec_id=spec, content=content, sequence_number=self.version,
+                added_files_count=sum(min(file['content'], 1) == content for file in files), existing_files_count=0, deleted_files_count=0))
+        listed = [('manifest_path', 'string'), ('manifest_length', 'long'), ('partition_spec_id', 'int'), ('content', 'int'), ('sequence_number', 'long'),
+            ('added_files_count', 'int'), ('existing_files_count', 'int'), ('deleted_files_count', 'int')]
         put(f'{self.name}/metadata/snap-{self.version}.avro', avro(listed, self.manifests))
         self.metadata['current-snapshot-id'] = self.version
         self.metadata['snapshots'].append({'snapshot-id': self.version, 'schema-id': self.metadata['current-schema-id'], 'manifest-list': f'{self.url}/metadata/snap-{self.version}.avro'})

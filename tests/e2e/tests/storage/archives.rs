@@ -280,7 +280,7 @@ put('in/y=1/a.zip', zipped(('d=1/a.csv', '1\n2\n'), ('d=2/b.csv', '3\n')))
 put('in/y=2/b.tar', tarred(('d=2/b.csv', b'4\n')))
 put('in/y=3/d=3/c.csv', b'5\n')
 put('in/y=3/d=3/e.dat', zipped(('a', '6\n')))
-put('in/y=3/feed', zipped(('d=2/b.csv', '7\n')))
+put('in/y=3/feed', zipped(('d=2/b.csv', '7\n'), ('Desktop.ini', 'x'), ('d=2/Thumbs.db', 'x'), ('~$b.xlsx', 'x')))
 ",
     );
     let columns =

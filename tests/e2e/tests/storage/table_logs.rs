@@ -66,7 +66,6 @@ fn every_way_of_reading_is_refused_but_the_log_and_whole_objects_read() {
         "SELECT bucket_fdw.load('t', 'target')",
         "SELECT bucket_fdw.describe('lake', 's3://$BUCKET/lake/t/')",
         "SELECT bucket_fdw.preview('lake', 's3://$BUCKET/lake/t/y=1/')",
-        "IMPORT FOREIGN SCHEMA x FROM SERVER lake INTO public OPTIONS (location 's3://$BUCKET/lake/')",
     ] {
         t.error(statement).has("Delta");
     }

@@ -104,11 +104,9 @@ fn a_nul_is_named_with_what_its_remedy_does() {
 }
 
 #[test]
-fn a_table_with_a_log_is_refused() {
+fn a_table_whose_log_is_not_read_is_refused() {
     let t = Fixture::new();
     for (kind, log) in [
-        ("Delta", "_delta_log/0.json"),
-        ("Iceberg", "metadata/v1.metadata.json"),
         ("Hudi", ".hoodie/hoodie.properties"),
         ("ACID", "delta_0000001_0000001/bucket_00000"),
     ] {
