@@ -33,8 +33,11 @@ pub struct Tar {
     /// The content of the entry that was last given.
     content: Range<u64>,
     /// All entries, the last first, if they have been listed beforehand.
-    listed: Option<(Vec<(Entry, Range<u64>)>, Reservation)>,
+    listed: Option<(Vec<Placed>, Reservation)>,
 }
+
+/// With where its content lies.
+type Placed = (Entry, Range<u64>);
 
 /// What the headers before an entry's own say of it.
 #[derive(Default)]

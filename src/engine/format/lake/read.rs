@@ -59,7 +59,10 @@ pub fn annex(object: Object, snapshot: &Shared, note: &impl serde::Serialize) ->
 pub fn open(plan: &Arc<ReadPlan>, mut source: Source) -> Result<Box<dyn Splitter>> {
     let object = source.object().clone();
     let annex = object.annex.as_ref().expect("the table's log has named it");
-    let snapshot: &Box<dyn Snapshot> = annex.shared.downcast_ref().expect("it is a snapshot");
+    let snapshot = annex
+        .shared
+        .downcast_ref::<Box<dyn Snapshot>>()
+        .expect("it is a snapshot");
     let fetching = Fetching::new(source.ranges().watch.clone());
     let facts = snapshot.facts(&annex.own, &fetching)?;
     if facts.stored.access() != ACCESS {
