@@ -163,11 +163,12 @@ impl Schedule {
         Ok(event)
     }
 
-    /// A typed file may skip the rows that fail a test, but has checked the count in its footer.
+    /// A typed file may skip the rows that fail a test or are deleted, but has checked the count in its footer.
     fn sees_every_row(&self) -> bool {
         let format = self.plan.table.format;
         let has_tests = (self.plan.targets.iter().flatten()).any(|target| !target.tests.is_empty());
         format.container != Container::Value
+            && !format.has_log()
             && !(has_tests && format.declares == Declares::NamesAndTypes)
     }
 
