@@ -5,6 +5,7 @@
 //! ```
 
 mod actions;
+mod files;
 mod head;
 mod log;
 mod replay;
@@ -15,22 +16,15 @@ mod travel;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use roaring::RoaringBitmap;
-use serde::{Deserialize, Serialize};
 
-use self::actions::{Add, DeletionVector};
+use self::files::files;
 use self::head::Head;
 use self::log::{Listing, Segment};
 use self::replay::Replay;
-use super::lake::fetch::{Fetching, Stored};
-use super::lake::prune::{Known, Pruner};
 use super::lake::reach::Reach;
-use super::lake::read::{self, Constants, Facts, Shared, Snapshot};
-use super::lake::schema::Schema;
-use super::lake::{self, Context, Log, Objects, bitmap, damaged, unsupported};
+use super::lake::{self, Context, Log, read};
 use super::{Describer, Descriptor, KeptAs};
 use crate::definition::{Container, Declares, Format, Travel};
-use crate::store::Object;
 use crate::{Result, SqlState};
 
 pub static DELTA: Descriptor = Descriptor {
@@ -131,141 +125,4 @@ fn count_rows(context: &Context) -> Result<u64> {
     }
     counts.push((version, rows));
     Ok(rows)
-}
-
-fn files(context: &Context) -> Result<Objects> {
-    let (reach, segment) = segment(context)?;
-    let head = Head::read(&reach, &segment, &context.fetching)?;
-    let mut walk = Walk {
-        pruner: Pruner::new(context, &head.schema)?,
-        replay: Replay::new(reach.clone(), &segment, &context.fetching),
-        snapshot: Arc::new(Box::new(Version {
-            reach: reach.clone(),
-            schema: head.schema.clone(),
-        })),
-        fetching: context.fetching.clone(),
-        reach,
-        head,
-    };
-    Ok(Box::new(std::iter::from_fn(move || {
-        walk.next_object().transpose()
-    })))
-}
-
-struct Walk {
-    reach: Arc<Reach>,
-    head: Head,
-    replay: Replay,
-    pruner: Pruner,
-    snapshot: Shared,
-    fetching: Fetching,
-}
-
-/// What the reader of one file is told.
-#[derive(Serialize, Deserialize)]
-struct Note {
-    constants: Constants,
-    deletion_vector: Option<DeletionVector>,
-}
-
-impl Walk {
-    fn next_object(&mut self) -> Result<Option<Object>> {
-        while let Some(add) = self.replay.next_file()? {
-            let url = actions::url(&self.reach, "", &add.path)?;
-            let constants = lake::within(&url, self.head.partition_values(&add))?;
-            if !self.may_match(&add, &constants) {
-                continue;
-            }
-            let mut object = self.reach.named(&url, add.size, &self.fetching.watch)?;
-            // Only with a deletion vector does the protocol promise the number.
-            object.rows = add
-                .deletion_vector
-                .as_ref()
-                .and_then(|_| statistics::row_count(&add));
-            let note = Note {
-                constants,
-                deletion_vector: add.deletion_vector,
-            };
-            return Ok(Some(read::annex(object, &self.snapshot, &note)));
-        }
-        Ok(None)
-    }
-
-    fn may_match(&self, add: &Add, constants: &Constants) -> bool {
-        if self.pruner.is_idle() {
-            return true;
-        }
-        let statistics = statistics::Statistics::of(add);
-        self.pruner
-            .admits(|member, ty, target| match constants.get(&member.number) {
-                Some(value) => Known::constant(value).may_pass(ty, target),
-                None => statistics.column(member, ty).may_pass(ty, target),
-            })
-    }
-}
-
-struct Version {
-    reach: Arc<Reach>,
-    schema: Schema,
-}
-
-impl Snapshot for Version {
-    fn schema(&self) -> &Schema {
-        &self.schema
-    }
-
-    fn facts(&self, note: &str, fetching: &Fetching) -> Result<Facts> {
-        let note: Note = serde_json::from_str(note).expect("a note is whole");
-        let deleted_rows = note
-            .deletion_vector
-            .map(|vector| self.deleted_rows(&vector, fetching));
-        Ok(Facts {
-            stored: Stored::Parquet,
-            constants: note.constants,
-            deleted_rows: deleted_rows.transpose()?.unwrap_or_default(),
-            deleted_keys: Vec::new(),
-            sequence: 0,
-        })
-    }
-}
-
-impl Version {
-    fn deleted_rows(&self, vector: &DeletionVector, fetching: &Fetching) -> Result<RoaringBitmap> {
-        /// A UUID in Z85, after any folder's name.
-        const ENCODED_UUID_BYTES: usize = 20;
-        let invalid = || damaged("a deletion vector's descriptor is not valid");
-        let (text, size) = (vector.path_or_inline_dv.as_str(), vector.size_in_bytes);
-        let url = match vector.storage_type.as_str() {
-            "i" => {
-                let padded = z85::decode(text).map_err(|_| invalid())?;
-                return bitmap::parse(
-                    padded.get(..size as usize).ok_or_else(invalid)?,
-                    vector.cardinality,
-                );
-            }
-            "u" => {
-                let (folder, encoded) = (text
-                    .split_at_checked(text.len().saturating_sub(ENCODED_UUID_BYTES)))
-                .ok_or_else(invalid)?;
-                let uuid = z85::decode(encoded).ok().filter(|bytes| bytes.len() == 16);
-                let mut name = b"deletion_vector_".to_vec();
-                crate::value::output::Value::Uuid(&uuid.ok_or_else(invalid)?).print(&mut name);
-                let slash = if folder.is_empty() { "" } else { "/" };
-                self.reach.url(&format!(
-                    "{}{folder}{slash}{}.bin",
-                    self.reach.folder(),
-                    String::from_utf8_lossy(&name)
-                ))
-            }
-            "p" => actions::url(&self.reach, "", text)?,
-            other => return Err(unsupported("kind of deletion vector", other)),
-        };
-        let object = self.reach.named(&url, None, &fetching.watch)?;
-        // The file's first byte is its version.
-        let (offset, length) = (
-            vector.offset.unwrap_or(1),
-            u64::from(size) + bitmap::FRAME_BYTES,
-        );
-        bitmap::read(&object, offset, length, vector.cardinality, &fetching.watch)
-    }
 }

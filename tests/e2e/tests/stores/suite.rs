@@ -1,6 +1,9 @@
 //! The promises, on every store that can keep each.
 
+use std::sync::LazyLock;
+
 use bucket_e2e::*;
+use bucket_rig::folders::files_below;
 use bucket_rig::peers::{KeyPair, SftpServer};
 
 use crate::site::*;
@@ -10,6 +13,8 @@ on_stores! {
     odd_names_are_read_as_they_are: S3 Azure Gcs Sftp File Http;
     parquet_is_read_by_ranges_and_described: S3 Azure Gcs Sftp File Http;
     an_archive_is_read_by_its_members: S3 Azure Gcs Sftp File Http;
+    avro_and_workbooks_are_read: S3 Azure Gcs Sftp File Http;
+    a_delta_table_is_read_by_its_log: S3 Azure Gcs Sftp File;
     a_changed_object_fails_the_scan: S3 Azure Gcs Sftp File Http;
     a_cut_connection_loses_no_row: S3 Azure Gcs Sftp Http;
     an_export_is_published_at_commit_or_never: S3 Azure Gcs Sftp File;
@@ -171,6 +176,38 @@ with zipfile.ZipFile(sys.stdout.buffer, 'w') as zip: zip.writestr('a', sys.stdin
     t.put("a.zip", python(ZIP, wide_rows(60_000)));
     t.table("t", WIDE, "a.zip", "");
     assert_eq!(t.lines(SUMS), wide_sums(60_000));
+}
+
+fn avro_and_workbooks_are_read(t: &Site) {
+    const WRITE: &str = "import io, fastavro, openpyxl
+avro, xlsx, book = io.BytesIO(), io.BytesIO(), openpyxl.Workbook()
+fastavro.writer(avro, dict(type='record', name='r', fields=[dict(name='id', type='int')]), [dict(id=7)])
+book.active.append([7])
+book.save(xlsx)
+put('avro', avro.getvalue())
+put('xlsx', xlsx.getvalue())";
+    static FILES: LazyLock<Vec<(String, Vec<u8>)>> = LazyLock::new(|| python_files(WRITE));
+    for (format, content) in &*FILES {
+        t.put(format, content);
+        t.table(format, "id int", format, &format!("format '{format}'"));
+        assert_eq!(t.value(&format!("TABLE {format}")), "7");
+    }
+}
+
+fn a_delta_table_is_read_by_its_log(t: &Site) {
+    let folder = workspace().join("tests/examples/drop");
+    let mut data = String::new();
+    for file in files_below(&folder.join("tables/visits")) {
+        let key = file.strip_prefix(&folder).unwrap().display().to_string();
+        t.put(&key, std::fs::read(&file).unwrap());
+        if key.ends_with(".parquet") {
+            data = key;
+        }
+    }
+    t.table("t", "id int", "tables/visits", "format 'delta'");
+    assert_eq!(t.lines("TABLE t"), ["1", "2"]);
+    t.put(&data, "PAR1");
+    t.error("TABLE t").is("22P04").has("It has 4 bytes");
 }
 
 fn a_changed_object_fails_the_scan(t: &Site) {
