@@ -177,6 +177,11 @@ impl Job<'_> {
 
     fn scan(&self, route: Route, settings: &str) -> Result<Sample> {
         self.source(route, LINEITEM, false)?;
+        // A tenth of these is smaller than the usual read-ahead, and would not fill it.
+        if matches!(self.data, Data::Zip(_) | Data::Tar(_) | Data::Records(_)) {
+            self.stage
+                .execute("ALTER FOREIGN TABLE source OPTIONS (ADD chunksize '8')")?;
+        }
         self.timed(&format!("{settings}{}", q6("source")))
     }
 
