@@ -23,7 +23,7 @@ pub const VALUES: &[(&str, &str)] = &[
     ("numeric(3,-2)", "99900, -100"),
     ("numeric(2,5)", "0.00099"),
     ("date", "'infinity', '-infinity', '4714-11-24 BC', '5874897-12-31', '1582-10-10'"),
-    ("time", "'00:00', '24:00', '23:59:59.999999'"),
+    ("time", "'00:00', '12:00', '23:59:59.999999'"),
     ("timetz", "'12:00+05:45'"),
     ("timestamp", "'infinity', '-infinity', '4714-11-24 00:00:00.5 BC', '294246-12-31 23:59:59.999999'"),
     ("timestamp", "'1969-12-31 23:59:59.5', '1969-12-31 23:59:59.0005', '1969-12-31 23:59:58.5', '1970-01-01'"),
@@ -305,4 +305,15 @@ fn parquet_floats_keep_their_types_order() {
 bounds = file.metadata.row_group(0).column(2).statistics
 print(bounds.min, bounds.max)";
     assert_eq!(inspect(&t, "out/", program), "True\n-2.0 0.5\n");
+}
+
+#[test]
+fn the_end_of_the_day_is_written_as_text() {
+    let t = Fixture::new();
+    let columns = "clock time OPTIONS (as_text 'true')";
+    for format in FORMATS {
+        let prefix = format!("{format}/");
+        export(&t, &prefix, columns, (format, ""), "SELECT time '24:00'");
+        assert_eq!(t.lines("TABLE back"), ["24:00:00"], "{format}");
+    }
 }
